@@ -1,0 +1,30 @@
+---
+namespace: gpufleet
+name: diagnostics
+version: 0.1.0
+readme: README.md
+authors:
+  - The gpufleet developers
+description: Triage NVIDIA GPU clusters, and name the sick node and GPU with evidence
+license:
+  - GPL-3.0-or-later
+tags: [nvidia, gpu, monitoring, infrastructure, linux]
+dependencies: {}
+# Galaxy requires this key; the project has no public home yet.
+repository: https://example.invalid/gpufleet
+build_ignore:
+  - .*
+  - "*/__pycache__"
+  - "*gpufleet-reports"
+  - Makefile
+  - ansible.cfg
+  - benchmarks
+  - build
+  - cli
+  - dist
+  - extensions
+  - playbooks/collections
+  - pyproject.toml
+  - requirements-dev.txt
+  - simulator
+  - tests

@@ -1,0 +1,140 @@
+"""Every kind of finding, with its default action. Xids and SXids get theirs from decoding instead."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    layer: str
+    action: str
+    drain: bool
+    runbook: str
+    confirm: str  # {gpu} stands for "-i <bus id>", where the finding has a GPU
+    meaning: str
+
+
+_LIST = "nvidia-smi -L"
+_BUS = "lspci -d 10de:"
+_ECC = "nvidia-smi -q -d ECC {gpu}"
+_ROWS = "nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT {gpu}"
+_QUERY = "nvidia-smi -q {gpu}"
+_CLOCKS = "nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE {gpu}"
+_LINKS = "nvidia-smi nvlink -s {gpu}"
+_UNIT = "systemctl status nvidia-fabricmanager"
+_DIAG = "dcgmi diag -r 2"
+_VERSION = "cat /proc/driver/nvidia/version"
+_PORTS = "ibstat"
+
+# fmt: off
+KINDS = {
+    "gpu.lost": Kind("hardware", "reboot", True, "gpu-missing", _LIST,
+        "The driver can no longer reach a GPU."),
+    "gpu.missing": Kind("hardware", "reboot", True, "gpu-missing", _BUS,
+        "A GPU that should be there is not on the PCI bus, or the driver does not have it."),
+    "gpu.init_failed": Kind("hardware", "reboot", True, "gpu-missing", "journalctl -k -b --grep RmInitAdapter",
+        "The driver could not start a GPU."),
+    "gpu.recovery_action": Kind("hardware", "reset_gpu", True, "ecc-xid", _QUERY,
+        "The driver itself asks for a reset or a reboot."),
+    "gpu.read_error": Kind("hardware", "monitor", False, "gpu-missing", _QUERY,
+        "nvidia-smi prints an error in place of a reading."),
+    "gpu.inforom_corrupt": Kind("hardware", "monitor", False, "ecc-xid", _QUERY,
+        "The InfoROM, which holds the GPU's error history, is damaged."),
+    "gpu.power_cable": Kind("hardware", "service", True, "thermal-power", _LIST,
+        "A GPU lacks external power."),
+    "driver.hang": Kind("driver", "reboot", True, "gpu-missing", "ps -C nvidia-smi -o pid,stat,etime,wchan",
+        "nvidia-smi does not return."),
+    "driver.mismatch": Kind("driver", "reboot", True, "driver", _VERSION,
+        "The loaded kernel module and the installed libraries have different versions."),
+    "driver.not_loaded": Kind("driver", "fix_config", True, "driver", "modprobe -v nvidia",
+        "The NVIDIA kernel module is not loaded, or will not load."),
+    "driver.library_missing": Kind("driver", "fix_config", True, "driver", "ldconfig -p",
+        "nvidia-smi cannot find libnvidia-ml. It drains unless the kernel module is loaded."),
+    "memory.remap_failure": Kind("hardware", "rma", True, "ecc-xid", _ROWS,
+        "The GPU could not replace a bad memory row."),
+    "memory.sram_threshold": Kind("hardware", "rma", True, "ecc-xid", _ECC,
+        "Uncorrectable SRAM errors passed NVIDIA's RMA threshold."),
+    "memory.unrepairable": Kind("hardware", "monitor", False, "ecc-xid", _ECC,
+        "The driver reports memory that it cannot repair."),
+    "memory.uncorrectable": Kind("hardware", "reset_gpu", True, "ecc-xid", _ECC,
+        "Uncorrectable ECC errors occurred since the GPU was last reset."),
+    "memory.repair_pending": Kind("hardware", "reset_gpu", True, "ecc-xid", _ROWS,
+        "A row remap, page retirement, or channel or TPC repair waits for a reset."),
+    "memory.retired_pages": Kind("hardware", "monitor", False, "ecc-xid", _ROWS,
+        "The GPU has retired nearly as many pages as it can."),
+    "fabric_manager.mismatch": Kind("config", "fix_config", True, "fabric-manager", "nv-fabricmanager --version",
+        "Fabric Manager's version is not the loaded driver's."),
+    "fabric_manager.down": Kind("config", "fix_config", True, "fabric-manager", _UNIT,
+        "The node has NVSwitches, and Fabric Manager is not running."),
+    "fabric.not_ready": Kind("config", "fix_config", True, "fabric-manager", _QUERY,
+        "A GPU's fabric state is not Completed with Success."),
+    "fabric.starting": Kind("config", "monitor", False, "fabric-manager", _UNIT,
+        "The fabric is not up yet, within the start-up grace."),
+    "fabric.unhealthy": Kind("fabric", "monitor", False, "fabric-manager", _QUERY,
+        "A GPU is registered with the fabric, which reports bad routes or reduced bandwidth."),
+    "nvlink.down": Kind("fabric", "reset_gpu", True, "nvlink", _LINKS,
+        "An NVLink that the board or the inventory calls for is inactive."),
+    "pcie.narrow": Kind("hardware", "service", True, "pcie-p2p", _QUERY,
+        "A GPU's PCIe link has fewer lanes than expected."),
+    "pcie.errors": Kind("hardware", "monitor", False, "pcie-p2p", "journalctl -k -b --grep 'AER|PCIe Bus Error'",
+        "The kernel logged uncorrectable, or many correctable, PCIe errors on a GPU's path."),
+    "infiniband.port_down": Kind("network", "service", True, "infiniband", _PORTS,
+        "An InfiniBand port that is declared, or was up before, is not active."),
+    "infiniband.port_inactive": Kind("network", "monitor", False, "infiniband", _PORTS,
+        "A port is not active while its siblings are; nothing says that it must be."),
+    "infiniband.port_slow": Kind("network", "monitor", False, "infiniband", _PORTS,
+        "An active InfiniBand port runs below the declared rate."),
+    "thermal.hw_slowdown": Kind("hardware", "service", True, "thermal-power", _CLOCKS,
+        "The hardware cut a GPU's clocks because it is overheating."),
+    "thermal.hot": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+        "A GPU is above the temperature threshold, at its own limit, or slowed by the driver for heat."),
+    "power.brake": Kind("hardware", "service", True, "thermal-power", _CLOCKS,
+        "The chassis asserts the power brake, often for a failed power supply."),
+    "power.hw_slowdown": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+        "The hardware cut a GPU's clocks without naming heat or the power brake."),
+    "power.limit_lowered": Kind("config", "none", False, "thermal-power", _CLOCKS,
+        "A busy GPU is held back by a power limit below its default."),
+    "config.persistence_off": Kind("config", "fix_config", False, "driver",
+        "nvidia-smi --query-gpu=index,persistence_mode --format=csv", "Persistence mode is off."),
+    "config.ecc_off": Kind("config", "fix_config", False, "ecc-xid", _ECC,
+        "ECC is off, or will be after the next reboot."),
+    "config.acs_on": Kind("config", "fix_config", False, "pcie-p2p", "lspci -vvv -d ::0604",
+        "On bare metal, a PCIe switch port above a GPU redirects peer-to-peer traffic through the CPU."),
+    "config.mig": Kind("config", "fix_config", False, "mig", _LIST,
+        "MIG mode or the MIG layout is not as declared."),
+    "dcgm.rma": Kind("hardware", "rma", True, "ecc-xid", _DIAG,
+        "dcgmi diag reports an RMA condition."),
+    "dcgm.reboot": Kind("hardware", "reboot", True, "gpu-missing", _DIAG,
+        "dcgmi diag reports a state that only a reboot clears."),
+    "dcgm.hardware": Kind("hardware", "reset_gpu", True, "ecc-xid", _DIAG,
+        "dcgmi diag found a hardware failure."),
+    "dcgm.config": Kind("config", "fix_config", False, "driver", "dcgmi diag -r 1",
+        "dcgmi diag failed on the node's set-up."),
+    "dcgm.warning": Kind("hardware", "monitor", False, "thermal-power", _DIAG,
+        "dcgmi diag failed on heat, speed or an error that does not prove a fault."),
+    "xid.many_programs": Kind("hardware", "monitor", False, "ecc-xid", "dcgmi diag -r 3",
+        "Several different programs hit application Xids on one GPU, and on no other, within a day."),
+    "xid.history": Kind("hardware", "none", False, "ecc-xid", "journalctl _TRANSPORT=kernel --grep NVRM",
+        "The log holds a serious fault from before the last reset or reboot."),
+    "fleet.driver_version": Kind("config", "monitor", False, "driver", _VERSION,
+        "The driver differs from that of most nodes with the same GPUs."),
+    "fleet.vbios_version": Kind("config", "monitor", False, "driver",
+        "nvidia-smi --query-gpu=index,vbios_version --format=csv",
+        "A VBIOS differs from that of most nodes with the same GPUs."),
+    "fleet.gpu_count": Kind("hardware", "monitor", False, "gpu-missing", _LIST,
+        "The node has another number of GPUs than most nodes with the same GPUs."),
+    "fleet.nvlinks": Kind("fabric", "monitor", False, "nvlink", _LINKS,
+        "A GPU has fewer active NVLinks than the same slot on most nodes."),
+    "fleet.pcie_link": Kind("hardware", "monitor", False, "pcie-p2p", _QUERY,
+        "A GPU's PCIe link is narrower or of an older generation than the same slot's on most nodes."),
+    "fleet.infiniband": Kind("network", "monitor", False, "infiniband", _PORTS,
+        "The node has fewer active InfiniBand ports, or slower ones, than most nodes."),
+    "fleet.temperature": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+        "A GPU is much hotter than the same slot on other nodes under a like load."),
+}
+# fmt: on
+
+
+def runbook_path(name: str) -> str:
+    """Where a runbook lives, relative to the collection's root."""
+    return f"docs/runbooks/{name}.md"

@@ -1,0 +1,110 @@
+"""The kernel log's events, grouped into incidents."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Mapping
+
+from .._capture import Capture
+from .._parsers import kernel_log
+from .._parsers.kernel_log import Event, KernelLog
+from .model import Facts
+
+_SOURCES = ("journal", "dmesg", "syslog")
+_NOT_FAULTS = ("driver_loaded", "oom_kill")
+_GPU_KINDS = ("xid", "off_bus")
+_RESET_DONE = re.compile(r"from 0x[14] \(.*\) to 0x0 ")
+_LISTED_LINES = 8
+
+
+@dataclass
+class Incident:
+    """A burst of events on one GPU, or of one kind elsewhere. One fault often logs dozens of lines."""
+
+    kind: str
+    bus_id: str | None
+    boot: int
+    events: list[Event] = field(default_factory=list)
+    reset_since: bool = False  # the log shows a later GPU reset or driver reload
+
+
+def read_kernel_log(facts: Facts, captures: Mapping[str, Capture]) -> None:
+    tried = [(name, captures[name]) for name in _SOURCES if name in captures]
+    usable = [(name, capture) for name, capture in tried if capture.ok and kernel_log.looks_like(capture.stdout)]
+    dmesg = captures.get("dmesg")
+    if not usable and dmesg and dmesg.ok and not dmesg.text.strip():
+        usable = [("dmesg", dmesg)]
+        facts.skip("kernel log history", "dmesg is empty, so it was cleared; there is no journal or syslog file")
+    if not usable:
+        hint = "; run as root" if facts.host.is_root is False else ""
+        facts.skip("kernel log", "; ".join(capture.problem for _, capture in tried) + hint, blocking=True)
+        return
+    name, capture = usable[0]
+    facts.kernel_log_source = name
+    facts.kernel_log = kernel_log.parse(capture.stdout, facts.host, spans_boots=name == "syslog")
+    if capture.truncated:
+        facts.skip("kernel log", "it holds more kinds of GPU message than can be kept", blocking=True)
+    history = captures.get("journal_history")
+    if history and history.ok:
+        earlier = [event for event in kernel_log.parse(history.stdout, facts.host).events if event.boot < 0]
+        facts.kernel_log.events[:0] = earlier
+    elif history:
+        facts.skip("earlier boots", history.problem)
+
+
+def add_log(facts: Facts, log: KernelLog) -> None:
+    """Add another log of the same node. What both hold counts once, though their time stamps may differ."""
+    if facts.kernel_log is None:
+        facts.kernel_log = log
+        return
+
+    def identity(event: Event) -> tuple[object, ...]:
+        return event.kind, event.bus_id, event.code, event.pid, event.text.strip()
+
+    known = Counter(identity(event) for event in facts.kernel_log.events)
+    for event in log.events:
+        known[identity(event)] -= 1
+        if known[identity(event)] < 0 and event.kind != "driver_loaded":
+            facts.kernel_log.events.append(event)
+    facts.kernel_log.uuids.update(log.uuids)
+    facts.kernel_log.serials.update(log.serials)
+
+
+def group_incidents(log: KernelLog, gap_s: float) -> list[Incident]:
+    """Oldest boot first. An incident ends after `gap_s` quiet seconds, or with a reset."""
+    incidents: list[Incident] = []
+    latest: dict[tuple[object, ...], Incident] = {}
+    for event in sorted(log.events, key=lambda event: event.boot):
+        if event.kind not in _NOT_FAULTS:
+            kind = "gpu" if event.kind in _GPU_KINDS else event.kind
+            # One fault makes several switches speak, so their errors share an incident.
+            key = (event.boot, kind, None if kind == "sxid" else event.bus_id)
+            incident = latest.get(key)
+            if incident is None or incident.reset_since or _quiet_between(incident.events[-1], event) > gap_s:
+                incident = latest[key] = Incident(kind, event.bus_id, event.boot)
+                incidents.append(incident)
+            incident.events.append(event)
+        reloaded = event.kind == "driver_loaded"
+        if reloaded or (event.kind == "xid" and event.code == 154 and _RESET_DONE.search(event.text)):
+            for incident in incidents:
+                incident.reset_since |= incident.boot == event.boot and (reloaded or incident.bus_id == event.bus_id)
+    return incidents
+
+
+def _quiet_between(before: Event, after: Event) -> float:
+    if after.count > 1:
+        return 0  # it stands for the lines in between
+    # Uptime first: the wall clock can step by hours within one boot.
+    for first, second in ((before.stamp.uptime_s, after.stamp.uptime_s), (before.stamp.seconds, after.stamp.seconds)):
+        if first is not None and second is not None:
+            return abs(second - first)
+    return 0
+
+
+def sample_lines(events: list[Event], limit: int = _LISTED_LINES) -> list[str]:
+    """The first line of each code, so that a storm of one cannot crowd out another; then more, up to the limit."""
+    firsts = {(event.kind, event.code): position for position, event in reversed(list(enumerate(events)))}
+    chosen = list(dict.fromkeys([*sorted(firsts.values()), *range(min(len(events), limit))]))[:limit]
+    return list(dict.fromkeys(events[position].line for position in sorted(chosen)))

@@ -1,0 +1,242 @@
+"""`dcgmi diag`: the JSON of releases up to 3.2, of 3.3 and of 4.x, and the text table."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any, Iterator
+
+from .._catalogs.dcgm_errors import ADVICE, ERRORS, SEVERITIES
+from .text import quoted
+
+_ROOTS = ("DCGM Diagnostic", "DCGM GPU Diagnostic")
+_TABLE_ROW = re.compile(r"^[ \t]*\|([^|\n]{1,40})\| ([^|\n]*)", re.MULTILINE)
+_TABLE_STATUS = re.compile(r"(?:GPU ?(\d+): *)?(Pass|Fail|Skip|Warn)\b(?: - (?:All|GPUs?: ([\d, ]+)))? *$")
+
+# Before 3.3 errors have no id, so the message decides, and after it the test's name.
+_KIND_BY_WORDS = (
+    ("rma", r"remap.{0,20}fail|SRAM threshold"),
+    ("not_run", r"couldn.t allocate|out of memory|\bMIG\b|already running"),
+    ("warning", r"thermal|temperature|throttl|clocks event|inforom|stress level|bandwidth of|latency|max power"),
+    ("config", r"persistence|denylist|blacklist|library|permissions|environment|graphics processes|fabric manager"),
+)
+
+
+@dataclass
+class DiagError:
+    id: int | None
+    name: str | None
+    severity: str | None
+    kind: str
+    message: str
+    advice: str
+
+
+@dataclass
+class DiagResult:
+    test: str
+    category: str | None
+    gpu_id: int | None
+    status: str  # pass, fail, warn or skip
+    errors: list[DiagError] = field(default_factory=list)
+    info: list[str] = field(default_factory=list)
+    bus_id: str | None = None
+
+
+@dataclass
+class Diag:
+    result: str = "not_run"  # pass, fail or not_run
+    reason: str | None = None  # why it did not run, or did not finish
+    version: str | None = None
+    driver_version: str | None = None
+    serials: dict[int, str] = field(default_factory=dict)
+    test_results: list[DiagResult] = field(default_factory=list)
+
+
+def looks_like(text: str) -> bool:
+    if any(f'"{root}"' in text for root in _ROOTS):
+        return True
+    return any(_TABLE_STATUS.match(cell) for _, cell in _TABLE_ROW.findall(text))
+
+
+def parse(text: str) -> Diag:
+    diag = Diag()
+    if any(f'"{root}"' in text for root in _ROOTS):
+        for document in _documents(text, diag):
+            for run in _dicts(document.get("iterations")) or [document]:
+                _read_run(run, diag)
+    else:
+        _read_table(text, diag)
+    _conclude(diag)
+    return diag
+
+
+def _conclude(diag: Diag) -> None:
+    for result in diag.test_results:
+        if result.status in ("fail", "warn") and not result.errors:
+            result.errors.append(_error({"warning": f"{result.test}: {result.status}"}, result))
+    # A test can pass and still carry an error.
+    errors = [error for result in diag.test_results if result.status != "skip" for error in result.errors]
+    if any(error.kind != "not_run" for error in errors):
+        diag.result = "fail"
+    elif errors:
+        diag.reason = diag.reason or errors[0].message
+    elif not any(result.status == "pass" for result in diag.test_results):
+        diag.reason = diag.reason or (
+            "every test was skipped" if diag.test_results else "the output holds no test results"
+        )
+    elif not diag.reason:
+        diag.result = "pass"
+
+
+def _documents(text: str, diag: Diag) -> Iterator[dict[str, Any]]:
+    """Each JSON object in the text: dcgmi can print a message, or a runtime error, before its result."""
+    opening = re.compile(r'\{\s*"')
+    match = opening.search(text)
+    while match:
+        try:
+            document, end = json.JSONDecoder(strict=False).raw_decode(text, match.start())
+        except (ValueError, RecursionError) as error:
+            diag.reason = "the JSON is cut short or garbled"
+            yield _salvage(text[match.start() : getattr(error, "pos", 0)])
+            return
+        yield document
+        match = opening.search(text, end)
+
+
+def _salvage(text: str) -> dict[str, Any]:
+    """The objects that are complete in a broken document, so that a failure before the break still counts."""
+    text = text[: text.rfind("}") + 1]
+    closers: list[str] = []
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"?|[\[\]{}]', text):
+        if token in "[{":
+            closers.append("]" if token == "[" else "}")
+        elif token in "]}" and closers:
+            closers.pop()
+    try:
+        return dict(json.loads(text + "".join(reversed(closers)), strict=False))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _read_run(run: dict[str, Any], diag: Diag) -> None:
+    root = next((run[key] for key in _ROOTS if key in run), None)
+    if not isinstance(root, dict):
+        diag.reason = diag.reason or "the JSON has none of dcgmi's layouts"
+        root = {"test_categories": root}
+    for place in (run, root, *_dicts([run.get("metadata")])):
+        diag.version = _text(place.get("version")) or diag.version
+        diag.driver_version = _text(place.get("Driver Version Detected")) or diag.driver_version
+    diag.reason = _text(root.get("runtime_error")) or diag.reason
+    _read_serials(run, diag)
+    for category in _dicts(root.get("test_categories")):
+        for test in _dicts(category.get("tests")):
+            _read_test(test, _text(category.get("category")), diag)
+
+
+def _read_serials(run: dict[str, Any], diag: Diag) -> None:
+    pairs = [pair for serials in _dicts([run.get("GPU Device Serials")]) for pair in serials.items()]
+    for group in _dicts(run.get("entity_groups")):
+        if group.get("entity_group") == "GPU":
+            pairs += [(str(gpu.get("entity_id")), gpu.get("serial_num")) for gpu in _dicts(group.get("entities"))]
+    diag.serials.update({int(key): str(serial) for key, serial in pairs if key.isdecimal() and str(serial).isalnum()})
+
+
+def _read_test(test: dict[str, Any], category: str | None, diag: Diag) -> None:
+    name = _text(test.get("name")) or "unnamed"
+    results = [
+        _result(entry, name, category, gpu_id, diag)
+        for entry in _dicts(test.get("results"))
+        for gpu_id in _gpu_ids(entry)
+    ]
+    for entry in _dicts([test.get("test_summary")]):
+        # From 4.5 the summary repeats the GPUs' errors; only those that belong to no GPU are new.
+        summary = _result(entry, name, category, None, diag)
+        known = {error.message for result in results for error in result.errors}
+        summary.errors = [error for error in summary.errors if error.message not in known]
+        unexplained = summary.status == "fail" and not known and all(result.status != "fail" for result in results)
+        if summary.errors or unexplained or not results:
+            results.append(summary)
+    diag.test_results += results
+
+
+def _gpu_ids(entry: dict[str, Any]) -> list[int | None]:
+    if entry.get("entity_group", "GPU") != "GPU":
+        return [None]
+    given = next((entry[key] for key in ("entity_id", "gpu_id", "gpu_ids") if key in entry), "")
+    return [int(number) for number in re.findall(r"\b\d{1,3}\b", str(given))] or [None]
+
+
+def _result(entry: dict[str, Any], test: str, category: str | None, gpu_id: int | None, diag: Diag) -> DiagResult:
+    status = str(entry.get("status")).lower()
+    if status not in ("pass", "fail", "warn", "skip"):
+        diag.reason = diag.reason or quoted(f"test {test} has the unknown status '{status}'")
+        status = "skip"
+    result = DiagResult(test, category, gpu_id, status)
+    warnings, info = entry.get("warnings"), entry.get("info")
+    for warning in warnings if isinstance(warnings, list) else [warnings]:
+        if warning:
+            given = warning if isinstance(warning, dict) else {"warning": warning, "error_id": entry.get("error_id")}
+            result.errors.append(_error(given, result))
+    result.info = [quoted(str(line)) for line in (info if isinstance(info, list) else [info]) if line]
+    return result
+
+
+def _error(given: dict[str, Any], result: DiagResult) -> DiagError:
+    message = _text(given.get("warning")) or _text(given.get("warnings")) or "no message"
+    error_id = int(str(given["error_id"])) if str(given.get("error_id")).isdecimal() else None
+    name, severity, kind = ERRORS.get(error_id or -1, (None, None, "warning"))
+    if not error_id:
+        kind = _kind_without_id(message, result)
+    if given.get("error_severity") in range(len(SEVERITIES)):
+        severity = int(given["error_severity"])
+    word = None if severity is None else SEVERITIES[severity]
+    return DiagError(error_id, name and f"DCGM_FR_{name}", word, kind, message, ADVICE[kind])
+
+
+def _kind_without_id(message: str, result: DiagResult) -> str:
+    for words in (message, result.test):
+        for kind, pattern in _KIND_BY_WORDS:
+            if re.search(pattern, words, re.IGNORECASE):
+                return kind
+    if result.test == "software" and not re.search(r"retire|remap", message, re.IGNORECASE):
+        return "config"
+    return "hardware" if result.status == "fail" else "warning"
+
+
+def _read_table(text: str, diag: Diag) -> None:
+    test = ""
+    warnings: list[tuple[str, str]] = []
+    in_warning = False
+    for left, cell in _TABLE_ROW.findall(text):
+        label, status = left.strip(), _TABLE_STATUS.match(cell)
+        if status:
+            test, in_warning = label or test, False
+            ids = _gpu_ids({"gpu_ids": status.group(1) or status.group(3) or ""})
+            diag.test_results += [DiagResult(test, None, gpu_id, status.group(2).lower()) for gpu_id in ids]
+        elif label.startswith(("Warning", "Error")):
+            warnings.append((test, f"{label[9:]} {cell[:-2]}"))
+            in_warning = True
+        elif in_warning and not label:
+            warnings[-1] = (test, warnings[-1][1] + cell[:-2])  # the table wraps in mid-word
+        else:
+            in_warning = False
+    for test, message in warnings:
+        named = re.match(r"\s*GPU ?(\d+)", message)
+        failed = [result for result in diag.test_results if result.test == test and result.status in ("fail", "warn")]
+        for result in [r for r in failed if named and r.gpu_id == int(named.group(1))] or failed:
+            result.errors.append(_error({"warning": message}, result))
+    # 4.x prints a summary row above the GPUs' own.
+    by_gpu = {(result.test, result.status) for result in diag.test_results if result.gpu_id is not None}
+    diag.test_results = [r for r in diag.test_results if r.gpu_id is not None or (r.test, r.status) not in by_gpu]
+    if not re.search(r"\+-+\+-+\+\s*$", text[text.rfind("|") :].split("\n\n")[0][:400]):
+        diag.reason = "the table is cut short"
+
+
+def _dicts(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(value: object) -> str | None:
+    return quoted(value) or None if isinstance(value, str) else None

@@ -1,0 +1,87 @@
+"""The host itself: its clock and boot, the kernel driver, and the processes that matter."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from .._plain import internal
+from .text import VERSION, bus_id, leading_int, leading_number, listing
+
+_SIGKILL_BIT = 1 << 8
+
+
+@dataclass
+class Host:
+    hostname: str | None = None
+    kernel: str | None = None
+    boot_id: str | None = None
+    uptime_s: float | None = None
+    virtual: bool | None = None
+    is_root: bool | None = None
+    now: float | None = internal(None)
+    utc_offset_s: int = internal(0)
+
+    @property
+    def booted_at(self) -> float | None:
+        return None if self.now is None or self.uptime_s is None else self.now - self.uptime_s
+
+
+@dataclass
+class KernelDriver:
+    version: str | None = None
+    modules: list[str] | None = None
+    gpus: list[str] | None = None  # bus ids under /proc/driver/nvidia/gpus
+    containerised: bool = False
+
+    @property
+    def loaded(self) -> bool | None:
+        if self.version or self.gpus:
+            return True
+        return None if self.modules is None else "nvidia" in self.modules
+
+
+@dataclass
+class Processes:
+    names: set[str] = field(default_factory=set)  # as the kernel keeps them, cut at 15 characters
+    complete: bool = False  # every user's processes were visible
+    stuck: list[str] = field(default_factory=list)  # a line for each nvidia-smi that SIGKILL did not end
+
+
+def parse_host(text: str) -> Host:
+    values = listing(text).get("host", {})
+    return Host(
+        hostname=values.get("hostname"),
+        kernel=values.get("kernel"),
+        boot_id=values.get("boot_id", "").replace("-", "") or None,
+        uptime_s=leading_number(values.get("uptime")),
+        virtual=values["hypervisor"] == "yes" if "hypervisor" in values else None,
+        is_root=values["uid"] == "0" if "uid" in values else None,
+        now=leading_number(values.get("now")),
+        utc_offset_s=int(values.get("utc_offset", 0)),
+    )
+
+
+def parse_driver(text: str) -> KernelDriver:
+    values = listing(text).get("driver", {})
+    version = re.search(VERSION, values.get("version", ""))
+    return KernelDriver(
+        version=version and version.group(),
+        modules=values["modules"].split() if "modules" in values else None,
+        gpus=sorted(filter(None, map(bus_id, values["gpus"].split()))) if "gpus" in values else None,
+        containerised="driver_root" in values,
+    )
+
+
+def parse_processes(text: str) -> Processes:
+    tree = listing(text)
+    processes = Processes(complete=tree.get("all", {}).get("visible") == "yes")
+    for pid, values in tree.items():
+        name, state = values.get("name", ""), values.get("state", "")
+        if leading_int(pid) is None or state.startswith("Z"):
+            continue
+        processes.names.add(name)
+        masks = re.findall(r"[0-9a-f]+", values.get("pending", ""))
+        if name == "nvidia-smi" and any(int(mask, 16) & _SIGKILL_BIT for mask in masks):
+            processes.stuck.append(f"nvidia-smi (pid {pid}) is in state {state} with SIGKILL pending")
+    return processes

@@ -1,0 +1,224 @@
+"""GPU events in a kernel log, behind any prefix, or in `journalctl -o json`."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any, Iterator
+
+from .host import Host
+from .log_condenser import BOOT, RELEVANT, REPEATS
+from .log_stamps import Stamp, from_epoch, read_stamp
+from .text import BUS_ID, VERSION, bus_id, quoted
+
+_ANY_KERNEL_LINE = re.compile(
+    r"NVRM: |SXid \(|PCIe Bus Error|AER: |Key was rejected by service| kernel: |\"_BOOT_ID\""
+    r"|^(?:<\d+>)?\[ *\d+\.\d{3,6}\]|^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] |^\d{1,3},\d+,\d+,[^;\n]{0,40};"
+    r"|^kern +:\w+ *: |^\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-]| kern: +\w+: ",
+    re.MULTILINE,
+)
+# The optional parts are the process: "pid=1, name=python, " or "pid='<unknown>', name=<unknown>, ".
+_XID = re.compile(
+    rf"NVRM: Xid \((?:PCI:)?({BUS_ID})(?: GPU-I:(\d+))?[^)]{{0,30}}\): (\d{{1,5}}),"
+    r"(?: *pid='?(\d{1,10}|<unknown>)'?,)?(?: *name=(.{0,15}(?=, (?:Ch|channel) )|.{0,64}?(?=, |,$)),)? *(.*)"
+)
+_SXID = re.compile(rf"SXid \((?:PCI:)?({BUS_ID})\): (\d{{1,6}}), *(.*)")
+_PATTERNS = {
+    "off_bus": rf"NVRM: GPU (?:at )?(?:PCI:)?(?P<at>{BUS_ID}):? (?:GPU )?has fallen off the bus|NVRM: fallen off the bus",
+    "init_failed": rf"NVRM: (?:GPU (?P<at>{BUS_ID}): )?RmInitAdapter failed! \((?P<text>[^)]*)\)",
+    "api_mismatch": rf"NVRM: API mismatch(?:.*? version (?P<text>{VERSION}))?",
+    "signature": r"nvidia\w*.{0,20}Key was rejected by service|Loading of (?:unsigned module|module with unavailable key)",
+    "gsp_firmware": rf"Cannot initialize GSP firmware|(?:(?P<at>{BUS_ID}): )?Direct firmware load for nvidia/\S+ failed",
+    "aer": rf"(?P<at>{BUS_ID}): (?:AER: )?PCIe Bus Error: severity=(?P<text>[^,]+)",
+    "aer_received": rf"(?P<port>{BUS_ID}): AER: (?:Multiple )?(?P<text>.{{1,30}}?) error (?:message )?received"
+    rf"(?:(?::| from) (?P<at>{BUS_ID}))?",
+    "oom_kill": r"Killed process (?P<pid>\d{1,10}) \((?P<text>.{0,40}?)\) ",
+    "driver_loaded": rf"NVRM: loading NVIDIA .*? (?P<text>{VERSION})",
+}
+_MAX_LINE = 2000
+_STALE_BY_S = 600  # a syslog line this much older than the boot is from an earlier one
+
+
+@dataclass
+class Event:
+    kind: str  # xid, sxid, or a key of _PATTERNS
+    line: str
+    text: str = ""
+    code: int | None = None
+    bus_id: str | None = None
+    pid: int | None = None
+    process: str | None = None
+    mig_instance: int | None = None
+    stamp: Stamp = field(default_factory=Stamp)
+    boot: int = 0  # 0 is the current boot, -1 the one before
+    boot_id: str | None = None
+    count: int = 1
+
+
+@dataclass
+class KernelLog:
+    events: list[Event] = field(default_factory=list)
+    uuids: dict[str, str] = field(default_factory=dict)  # by bus id
+    serials: dict[str, str] = field(default_factory=dict)
+
+
+def looks_like(text: str) -> bool:
+    return bool(_ANY_KERNEL_LINE.search(text))
+
+
+def parse(text: str, host: Host | None = None, spans_boots: bool = False) -> KernelLog:
+    """`spans_boots` is for a live node's syslog files, whose last lines need not be from the current boot."""
+    reader = _Reader(host or Host())
+    for line in text.split("\n"):
+        if RELEVANT.search(line):
+            reader.read(line)
+    reader.number_boots(spans_boots)
+    return reader.log
+
+
+class _Reader:
+    def __init__(self, host: Host) -> None:
+        self.log = KernelLog()
+        self._host = host
+        self._patterns: dict[str, re.Pattern[str]] = {}
+        self._boot = 0
+        self._boot_id: str | None = None
+        self._boots_are_named = False  # by "journalctl -b -1:" headings
+        self._lines_in_boot = 0
+        self._stamp = Stamp()
+        self._announced: str | None = None  # the GPU that the message in progress named on its first line
+
+    def read(self, raw: str) -> None:
+        repeats = REPEATS.match(raw)
+        for line, stamp in self._lines(raw[repeats.end() :] if repeats else raw):
+            self._track_boot(line, stamp)
+            if stamp != Stamp():  # continuation lines have none
+                self._stamp = stamp
+            event = self._event(line)
+            if event:
+                event.stamp, event.boot, event.boot_id = self._stamp, self._boot, self._boot_id
+                event.count = int(repeats.group(1)) if repeats else 1
+                self.log.events.append(event)
+            else:
+                self._note_detail(line)
+
+    def number_boots(self, spans_boots: bool) -> None:
+        host = self._host
+        last = 0 if self._boots_are_named else self._boot
+        if host.boot_id and self._boot_id and host.boot_id != self._boot_id:
+            last += 1
+        for event in self.log.events:
+            event.boot = 0 if host.boot_id and event.boot_id == host.boot_id else event.boot - last
+            if host.booted_at is None or event.boot:
+                continue
+            if spans_boots and event.stamp.epoch is not None and event.stamp.epoch < host.booted_at - _STALE_BY_S:
+                event.boot = -1
+            elif event.stamp.epoch is None and event.stamp.uptime_s is not None:
+                event.stamp = from_epoch(host.booted_at + event.stamp.uptime_s, event.stamp.uptime_s)
+        for event in self.log.events:
+            event.boot_id = event.boot_id or (None if event.boot else host.boot_id)
+
+    def _lines(self, raw: str) -> Iterator[tuple[str, Stamp]]:
+        entry = _journal_entry(raw)
+        if entry is None:
+            line = raw[:_MAX_LINE].rstrip()
+            match = RELEVANT.search(line)
+            yield line, read_stamp(line[: match.start() if match else 0], self._host.now, self._host.utc_offset_s)
+            return
+        message, stamp, boot_id = entry
+        if boot_id != self._boot_id:
+            self._boot, self._boot_id, self._lines_in_boot = self._boot + 1, boot_id, 0
+        for line in message[:_MAX_LINE].splitlines():
+            yield f"{stamp.time} {line}", stamp
+
+    def _track_boot(self, line: str, stamp: Stamp) -> None:
+        marker, before = BOOT.search(line), self._stamp
+        # Excerpts pasted together also step back in uptime; a reboot shows by the wall clock going on meanwhile.
+        restarted = (
+            stamp.uptime_s is not None
+            and before.uptime_s is not None
+            and stamp.seconds is not None
+            and before.seconds is not None
+            and stamp.uptime_s < before.uptime_s - 60
+            and stamp.seconds > before.seconds
+        )
+        if marker and "journalctl" in marker.group():
+            self._boot, self._boots_are_named = -int(re.sub(r"\D", "", marker.group())[:6]), True
+            self._stamp, self._lines_in_boot = Stamp(), 0
+        elif marker and marker.group().startswith("--"):
+            self._boot, self._stamp, self._lines_in_boot = self._boot + 1, Stamp(), 0
+        elif (marker or restarted) and self._lines_in_boot and not (self._boots_are_named or self._boot_id):
+            self._boot, self._lines_in_boot = self._boot + 1, 1
+        else:
+            self._lines_in_boot += 1
+
+    def _event(self, line: str) -> Event | None:
+        xid = _XID.search(line)
+        if xid:
+            address, instance, code, pid, name, text = xid.groups("")
+            event = Event("xid", quoted(line), text, int(code), bus_id(address))
+            event.pid, event.process = int(pid) if pid.isdecimal() else None, name if name != "<unknown>" else None
+            event.process, event.mig_instance = event.process or None, int(instance[:4]) if instance else None
+            return event
+        sxid = _SXID.search(line)
+        if sxid:
+            return Event("sxid", quoted(line), sxid.group(3), int(sxid.group(2)), bus_id(sxid.group(1)))
+        # Most nodes never get here with anything but the driver's greeting, so compile on demand.
+        for kind in ["driver_loaded"] if "NVRM: loading" in line else _PATTERNS:
+            match = (self._patterns.get(kind) or self._patterns.setdefault(kind, re.compile(_PATTERNS[kind]))).search(
+                line
+            )
+            if match:
+                return self._other_event(kind, line, match.groupdict(""))
+        return None
+
+    def _other_event(self, kind: str, line: str, found: dict[str, str]) -> Event | None:
+        event = Event(kind, quoted(line), found.get("text", ""))
+        event.bus_id = bus_id(found.get("at") or found.get("port") or "")
+        if kind == "off_bus" and not event.bus_id:
+            event.bus_id = self._announced
+        elif kind == "oom_kill":
+            event.pid, event.process = int(found["pid"]), event.text
+        elif kind.startswith("aer"):
+            fatal = "nonfatal" if "Non-Fatal" in event.text else "fatal"
+            event.kind, event.text = "aer", f"uncorrectable-{fatal}" if "Uncorr" in event.text else "correctable"
+            # The root port announces the error, and the device then details it: one event.
+            previous = self.log.events[-1] if self.log.events else None
+            if kind == "aer" and previous and previous.kind == "aer" and "received" in previous.line:
+                if (previous.bus_id, previous.text) == (event.bus_id, event.text):
+                    self.log.events.pop()
+        return event
+
+    def _note_detail(self, line: str) -> None:
+        """Lines that add to a message before or after them."""
+        named = re.search(rf"NVRM: (?:The NVIDIA GPU |GPU at PCI:)({BUS_ID})(?:: (GPU-[0-9a-f-]{{36}}))?", line)
+        serial = re.search(r"NVRM: GPU Board Serial Number: (\d{6,20})$", line)
+        module = re.search(
+            rf"NVRM: .*this kernel module has the version ({VERSION})|NVRM: has the version ({VERSION})", line
+        )
+        if named:
+            self._announced = bus_id(named.group(1))
+            if self._announced and named.group(2):
+                self.log.uuids[self._announced] = named.group(2)
+        elif serial and self._announced:
+            self.log.serials[self._announced] = serial.group(1)
+        elif module and self.log.events and self.log.events[-1].kind == "api_mismatch":
+            event = self.log.events[-1]
+            event.text = f"{event.text} {module.group(1) or module.group(2)}".strip()
+            event.line = quoted(f"{event.line} {line.partition('NVRM: ')[2]}")
+
+
+def _journal_entry(raw: str) -> tuple[str, Stamp, str] | None:
+    if not raw.startswith("{"):
+        return None
+    try:
+        entry: dict[str, Any] = json.loads(raw)
+        message = entry["MESSAGE"]
+        if isinstance(message, list):  # journalctl's spelling of bytes that are not printable text
+            message = bytes(message).decode("utf-8", "replace")
+        uptime = entry.get("_SOURCE_MONOTONIC_TIMESTAMP") or entry["__MONOTONIC_TIMESTAMP"]
+        stamp = from_epoch(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, int(uptime) / 1e6)
+        return str(message), stamp, str(entry["_BOOT_ID"])
+    except (KeyError, OSError, OverflowError, RecursionError, TypeError, ValueError):
+        return None

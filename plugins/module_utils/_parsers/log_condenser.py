@@ -1,0 +1,82 @@
+"""Shrink a kernel log, line by line, to what the parser needs, in bounded memory.
+
+A plain size cap would lose the one Xid 62 inside a million Xid 13s. Here each kind of line keeps its first few
+and its last, which carries the count of those in between.
+"""
+
+from __future__ import annotations
+
+import re
+
+REPEATS = re.compile(r"\[gpufleet: (\d{1,12}) such lines\] ")
+BOOT = re.compile(r"^-- (?:Boot \w+|Reboot) --|^\s*journalctl -b -?\d+:|Linux version \d")
+RELEVANT = re.compile(
+    r"NVRM|SXid|AER:|PCIe Bus Error|error status/mask|Key was rejected|unsigned module|unavailable key"
+    r"|firmware load for nvidia|Killed process|Linux version \d|^-- (?:Boot|Reboot)|journalctl -b"
+)
+
+_KEPT_PER_KIND = 200
+_MAX_LINES = 20_000
+_MAX_KINDS = 10_000
+_MAX_LINE = 8192
+_LEADING_LINES = 3  # they show that the log could be read, and how far back it goes
+_XID = re.compile(r"Xid \(([^)]{0,60})\): (\d+),(?: pid=\S+,)?( name=[^,]{0,40},)?(.{0,200})")
+_DECODED_XIDS = {"64", "74", "154", *map(str, range(144, 151))}
+_BOOT_ID = re.compile(r'"_BOOT_ID" ?: ?"(\w+)"')
+_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}")
+_VARYING = re.compile(r"0x[0-9a-fA-F]+|\d+")
+
+
+class LogCondenser:
+    def __init__(self) -> None:
+        self.truncated = False
+        self._unfinished = b""
+        self._seen = 0
+        self._boot = 0
+        self._kept: list[tuple[int, str]] = []
+        self._counts: dict[tuple[object, ...], int] = {}
+        self._last: dict[tuple[object, ...], tuple[int, int, str]] = {}  # position, lines left out, line
+
+    def write(self, data: bytes) -> None:
+        lines, newline, rest = (self._unfinished + data).rpartition(b"\n")
+        self._unfinished = rest[:_MAX_LINE]
+        if newline:
+            for line in lines.decode("utf-8", "replace").split("\n"):
+                self.feed(line[:_MAX_LINE])
+
+    def feed(self, line: str) -> None:
+        self._seen += 1
+        match = RELEVANT.search(line)
+        if not match:
+            if self._seen <= _LEADING_LINES:
+                self._kept.append((self._seen, line))
+            return
+        self._boot += bool(BOOT.search(line))
+        kind = self._kind(line, match.start())
+        count = self._counts.get(kind, 0)
+        if not count and len(self._counts) >= _MAX_KINDS:
+            self.truncated = True
+            return
+        self._counts[kind] = count + 1
+        if not count or (count < _KEPT_PER_KIND and len(self._kept) < _MAX_LINES):
+            self._kept.append((self._seen, line))
+        else:
+            self._last[kind] = (self._seen, self._last.get(kind, (0, 0))[1] + 1, line)
+
+    def text(self) -> str:
+        if self._unfinished:
+            self.write(b"\n")
+        ends = [(position, f"[gpufleet: {count} such lines] {line}") for position, count, line in self._last.values()]
+        return "".join(f"{line}\n" for _, line in sorted(self._kept + ends))
+
+    def _kind(self, line: str, start: int) -> tuple[object, ...]:
+        boot_id = _BOOT_ID.search(line) if line.startswith("{") else None
+        boot = boot_id.group(1) if boot_id else self._boot
+        message = line[start : start + 300].split('"')[0]
+        xid = _XID.search(message)
+        if not xid:
+            return boot, tuple(_ADDRESS.findall(line)[:2]), _VARYING.sub("", message)[:60]
+        address, code, name, text = xid.groups()
+        if code in _DECODED_XIDS:
+            return boot, address, code, _VARYING.sub("", text) if code == "64" else tuple(text.split()[:8])
+        return boot, address, code, name, "Fatal" in text

@@ -1,0 +1,74 @@
+"""`nvidia-smi --query-gpu=... --format=csv` with its header, also after a trip through a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import re
+
+from .gpu import SmiReport
+from .smi_fields import CSV, CSV_COLUMNS, build_gpu
+from .text import VERSION, leading_int
+
+_HEADER_WITHIN = 40  # lines; a prompt or a title may stand above it
+_OTHER_COLUMNS = ("driver_version", "kmd_version", "timestamp", "count", "clocks_event_", "clocks_throttle_", "reset_")
+
+
+def looks_like(text: str) -> bool:
+    return _find_header(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]) is not None
+
+
+def parse(text: str) -> list[SmiReport]:
+    lines = text.split("\n")
+    header = _find_header(lines[:_HEADER_WITHIN])
+    if header is None:
+        return []
+    start, delimiter, columns = header
+    report = SmiReport()
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        cells = _cells(line, delimiter)
+        if not any(cells) or _column_names(cells) == columns or re.match(r"\S*[$#]( |$)|\[?\S+@\S+", line):
+            continue
+        if len(cells) < len(columns) or any(cells[len(columns) :]):
+            report.incomplete = f"line {number} has {len(cells)} of the header's {len(columns)} columns"
+            if len(cells) > len(columns) or len(cells) == 1:
+                continue
+            cells.pop()  # the cut may have gone through it
+        if delimiter != ",":
+            cells = [re.sub(r"^(\d+),(\d{1,2})\b", r"\1.\2", cell) for cell in cells]
+        values = dict(zip(columns, cells))
+        version = re.match(VERSION, values.get("kmd_version", "")) or re.match(
+            VERSION, values.get("driver_version", "")
+        )
+        report.driver_version = version.group() if version else report.driver_version
+        report.attached_gpus = leading_int(values.get("count")) or report.attached_gpus
+        report.gpus.append(build_gpu(values, CSV))
+    if not report.gpus:
+        report.incomplete = report.incomplete or "the CSV has a header and no rows"
+    return [report]
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
+    for number, line in enumerate(lines):
+        delimiter = max(",;\t", key=line.count)
+        columns = _column_names(_cells(line, delimiter))
+        known = [name for name in columns if name in CSV_COLUMNS or name.startswith(_OTHER_COLUMNS)]
+        # "name" and "index" head many a CSV; it takes a name that only nvidia-smi uses.
+        telling = any("." in name or "_" in name for name in known) or {"index", "uuid"} <= set(known)
+        in_help_text = line.startswith('"') and len(columns) == 1
+        if telling and not in_help_text and all(re.fullmatch(r"[a-z][\w.]*|", name) for name in columns):
+            return number, delimiter, columns
+    return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    except csv.Error:
+        return [line]
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    names = [cell.split("[")[0].strip().lower() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names

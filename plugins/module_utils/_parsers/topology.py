@@ -1,0 +1,46 @@
+"""`nvidia-smi topo -m`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from .text import clean
+
+_ROW = re.compile(r"^[ \t]*(GPU\d+)[ \t]+((?:X|NV\d+|SYS|NODE|PHB|PXB|PIX|SOC)\b.*)$", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*(GPU0\b.*?)CPU Affinity", re.MULTILINE)
+
+
+@dataclass
+class TopologyRow:
+    links: dict[str, str]  # peer's name: how it is reached
+    cpu_affinity: str | None
+    numa_node: int | None
+
+
+@dataclass
+class Topology:
+    gpus: dict[str, TopologyRow] = field(default_factory=dict)
+    nics: list[str] = field(default_factory=list)
+    complete: bool = False
+
+
+def looks_like(text: str) -> bool:
+    return "CPU Affinity" in text and bool(_HEADER.search(clean(text)))
+
+
+def parse(text: str) -> Topology:
+    text = clean(text)  # the header is underlined even in a pipe
+    header = _HEADER.search(text)
+    peers = header.group(1).split() if header else []
+    legend = dict(re.findall(r"^[ \t]*(NIC\d+): (\S+)", text, re.MULTILINE))
+    names = [legend.get(peer, peer) for peer in peers]
+    topology = Topology(nics=[name for name in names if not name.startswith("GPU")])
+    for gpu, row in _ROW.findall(text):
+        cells = row.split()
+        if len(cells) > len(names):
+            affinity, numa = [*cells[len(names) :], ""][:2]
+            links = {name: cell for name, cell in zip(names, cells) if cell != "X"}
+            topology.gpus[gpu] = TopologyRow(links, affinity, int(numa) if numa.isdecimal() else None)
+    topology.complete = bool(peers) and len(topology.gpus) == len(names) - len(topology.nics)
+    return topology

@@ -1,0 +1,28 @@
+"""Run `dcgmi diag`, and stop it properly."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from .._capture import TIMED_OUT, Capture
+from .node import Node
+
+LEVELS = (1, 2, 3, 4)
+# About half as long again as NVIDIA's figures for eight GPUs. Level 1 is passive, and keeps the probes' deadline.
+DEADLINES_S = {2: 1000, 3: 3600, 4: 12000}
+_STOP_GRACE_S = 30  # dcgmi 4.x takes up to 25 s to stop its tests
+
+
+def default_deadline(node: Node, level: int) -> float:
+    return DEADLINES_S.get(level, node.timeout)
+
+
+def run_diag(node: Node, selection: str, deadline_s: float, gpus: Sequence[int] = (), parameters: str = "") -> Capture:
+    arguments = ["diag", "-r", selection, "-j"]
+    arguments += ["-i", ",".join(map(str, gpus))] if gpus else []
+    arguments += ["-p", parameters] if parameters else []
+    capture = node.run("dcgmi", *arguments, timeout=deadline_s, stop_grace_s=min(_STOP_GRACE_S, node.timeout))
+    # After SIGKILL the tests go on inside the host engine, loading the GPUs and blocking the next run.
+    if capture.outcome == TIMED_OUT and (capture.exit_code is None or capture.exit_code < 0):
+        node.run("dcgmi", "diag", env={"DCGMI_STOP_DIAG_HOSTNAME": "localhost"})
+    return capture

@@ -1,0 +1,40 @@
+"""Read a node's GPUs without judging them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._facts.gpus import read_smi
+from ._facts.model import Facts, Unchecked
+from ._facts.system import read_system
+from ._plain import plain
+from ._probes import host, smi, sysfs
+from ._probes.node import Captures, Node, side_by_side
+
+
+def capture_gpus(node: Node) -> Captures:
+    return side_by_side(lambda: smi.probe_all(node), lambda: {**host.probe_host(node), **sysfs.probe_pci(node)})
+
+
+def gpu_facts(captures: Captures) -> Facts:
+    facts = read_system(captures)
+    read_smi(facts, captures)
+    return facts
+
+
+def read_gpus(node: Node) -> Facts:
+    return gpu_facts(capture_gpus(node))
+
+
+def gpu_view(facts: Facts) -> dict[str, Any]:
+    renamed = dict.fromkeys(name for gpu in facts.gpus for name in gpu.absent)
+    unchecked = [Unchecked(name, "this driver's report has no field of a known name") for name in renamed]
+    return {
+        "available": facts.driver_answers,
+        "driver_version": facts.driver_version,
+        "cuda_version": facts.cuda_version,
+        "gpus": plain(facts.gpus),
+        "topology": plain(facts.topology),
+        "messages": [message.line for message in facts.smi_messages],
+        "unchecked": plain(facts.unchecked + unchecked),
+    }

@@ -1,0 +1,95 @@
+"""Judge each incident in the kernel log: which event leads it, and whether it is over."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from .._actions import strength
+from .._facts.kernel import Incident, group_incidents
+from .._facts.model import Facts
+from .._parsers.gpu import Gpu
+from .._parsers.kernel_log import Event
+from .._policy import Policy
+from .xid_decoding import Decision, decide_sxid, decide_xid, overridden
+
+JUDGED_KINDS = ("gpu", "sxid")
+_CONTINUATION = re.compile(r"Severity \d|Data \{")
+_COUNTED_MEMORY_XIDS = (48, 94, 95)
+
+
+class Episode(NamedTuple):
+    id: str
+    incident: Incident
+    lead: Event
+    decision: Decision
+    ended_by: str | None  # "reboot" or "reset"; None while it stands
+
+
+def incidents_of(facts: Facts, policy: Policy) -> list[Incident]:
+    return group_incidents(facts.kernel_log, policy.thresholds.incident_gap_s) if facts.kernel_log else []
+
+
+def judge_incidents(facts: Facts, policy: Policy) -> list[Episode]:
+    incidents = incidents_of(facts, policy)
+    latest_state = {(i.boot, i.bus_id): event for i in incidents for event in i.events if _is_154(event)}
+    return [
+        episode
+        for incident in incidents
+        for episode in judge_incident(incident, facts, policy)
+        if not _is_154(episode.lead) or episode.lead is latest_state[incident.boot, incident.bus_id]
+    ]
+
+
+def judge_incident(incident: Incident, facts: Facts, policy: Policy) -> list[Episode]:
+    """Its most severe event leads it. Xid 154 is a state rather than a cause, and gets an episode of its own."""
+    gpu, episodes = facts.gpu_at(incident.bus_id), []
+    causes = [event for event in incident.events if not _is_154(event) and not _CONTINUATION.match(event.text)]
+    state = [event for event in incident.events if _is_154(event)][-1:]
+    for events in filter(None, (causes, state) if incident.kind in JUDGED_KINDS else ()):
+        judged = [(*_decide(event, incident, gpu, policy), event) for event in events]
+        finding_id, decision, lead = max(judged, key=lambda entry: (entry[1].drain, strength(entry[1].action)))
+        if decision.action != "none":
+            episodes.append(Episode(finding_id, incident, lead, decision, _ended_by(incident, lead, decision, facts)))
+    return episodes
+
+
+def _is_154(event: Event) -> bool:
+    return event.kind == "xid" and event.code == 154
+
+
+def _decide(event: Event, incident: Incident, gpu: Gpu | None, policy: Policy) -> tuple[str, Decision]:
+    code = event.code or 0
+    if event.kind == "sxid":
+        return f"sxid.{code}", overridden(f"sxid.{code}", decide_sxid(code, event.text), policy)
+    code = 79 if event.kind == "off_bus" else code
+    decision = overridden(f"xid.{code}", decide_xid(code, event.text), policy)
+    asks_for_remap = code == 63 or (code == 64 and "already pending" in event.text)
+    if asks_for_remap and gpu and not incident.boot and _nothing_pending(gpu):
+        decision = decision._replace(action="none", drain=False)
+    return f"xid.{code}", decision
+
+
+def _nothing_pending(gpu: Gpu) -> bool:
+    return {gpu.remap_pending, gpu.retirement_pending} - {None} == {False}
+
+
+def _ended_by(incident: Incident, lead: Event, decision: Decision, facts: Facts) -> str | None:
+    if incident.boot:
+        return "reboot"
+    if strength(decision.action) > strength("reset_gpu"):
+        return None
+    gpu = facts.gpu_at(incident.bus_id)
+    return "reset" if incident.reset_since or (facts.live and gpu and _shows_reset(incident, lead, gpu)) else None
+
+
+def _shows_reset(incident: Incident, lead: Event, gpu: Gpu) -> bool:
+    """A reset need not leave a line in the log, but it clears states that the incident is known to have set."""
+    if gpu.lost or gpu.ecc_uncorrected_volatile or gpu.remap_pending or gpu.recovery_action not in (None, "None"):
+        return False
+    if lead.code in _COUNTED_MEMORY_XIDS:
+        # Without persistence mode the volatile count also clears whenever the last client exits.
+        counted = gpu.ecc_uncorrected_volatile == 0 and bool(gpu.ecc_uncorrected_aggregate)
+        return counted and bool(gpu.persistence_mode) and _nothing_pending(gpu)
+    asked = any(_is_154(event) and decide_xid(154, event.text).drain for event in incident.events)
+    return asked and gpu.recovery_action == "None"

@@ -1,0 +1,70 @@
+"""InfiniBand and RoCE ports. Many nodes have ports that were never cabled, so a down port needs an expectation."""
+
+from __future__ import annotations
+
+from .._facts.model import Facts, Unchecked
+from .._parsers.infiniband import Port
+from .._policy import Policy
+from .finding import Finding, Results, finding
+
+
+def check_infiniband(facts: Facts, policy: Policy) -> Results:
+    if facts.infiniband is None:
+        return
+    ports = [port for port in facts.infiniband.ports if not port.manages_nvswitch and port.state]
+    declared, cut = policy.expected.infiniband_ports, facts.infiniband.incomplete
+    if cut:
+        yield Unchecked("infiniband", cut, blocking=not facts.live)
+    if isinstance(declared, list):
+        names = [name[:-2] if name.endswith(":1") else name for name in declared]
+        ports = [port for port in ports if port.name in names]
+        yield from (_down(port, "the inventory declares it") for port in ports if not port.active)
+        for name in () if cut else sorted(set(names) - {port.name for port in ports}):
+            yield _about(name, "infiniband.port_down", "missing", "the inventory declares it", [f"no port {name}"])
+    elif declared is not None:
+        ports = [port for port in ports if port.link_layer == "InfiniBand"] or ports
+        yield from () if cut else _check_count(ports, declared)
+    else:
+        yield from _check_undeclared(ports)
+    rate = policy.expected.infiniband_rate_gbps
+    for port in ports:
+        if rate and port.active and port.rate_gbps and port.rate_gbps < rate:
+            detail = f"it runs at {port.rate_gbps:g} of the declared {rate} Gb/s"
+            yield _about(port.name, "infiniband.port_slow", "slow", detail, port.evidence)
+
+
+def _check_count(ports: list[Port], declared: int) -> Results:
+    active = sum(port.active for port in ports)
+    inactive = [port for port in ports if not port.active]
+    why = f"{active} of the {declared} declared ports are active"
+    suspects = inactive if len(inactive) <= declared - active else [port for port in inactive if port.link_downed]
+    if active < declared and suspects:
+        yield from (_down(port, why) for port in suspects)
+    elif active < declared:
+        evidence = [why, *(line for port in inactive for line in port.evidence)]
+        yield finding("infiniband.port_down", "InfiniBand port down", why, evidence, momentary=True)
+
+
+def _check_undeclared(ports: list[Port]) -> Results:
+    for port in (port for port in ports if not port.active):
+        siblings = [other for other in ports if other.adapter_type == port.adapter_type]
+        if port.link_downed and port.link_layer == "InfiniBand" and port.physical_state != "Disabled":
+            yield _down(port, f"it was up since the boot (link_downed is {port.link_downed})")
+        elif port.state != "down" or 2 * sum(other.active for other in siblings) > len(siblings):
+            detail = (
+                f"it is {port.state} ({port.physical_state}); declare the node's ports to make this a fault or quiet"
+            )
+            yield _about(port.name, "infiniband.port_inactive", "inactive", detail, port.evidence)
+        elif not any(other.active for other in ports) and port.physical_state == "Polling":
+            yield Unchecked("infiniband", "no port is active, and none is declared in gpufleet_expected")
+
+
+def _down(port: Port, why: str) -> Finding:
+    detail = f"it is {port.state} ({port.physical_state}), and {why}"
+    return _about(port.name, "infiniband.port_down", "down", detail, port.evidence)
+
+
+def _about(name: str, finding_id: str, state: str, detail: str, evidence: list[str]) -> Finding:
+    result = finding(finding_id, f"InfiniBand port {name} {state}", detail, evidence, momentary=True)
+    result.subject = name
+    return result

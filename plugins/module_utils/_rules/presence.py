@@ -1,0 +1,99 @@
+"""Whether every GPU is there: on the PCI bus, with the driver, and in nvidia-smi."""
+
+from __future__ import annotations
+
+from .._catalogs.models import GPUS_PER_BOARD, SWITCHES_PER_BOARD
+from .._facts.model import Facts, Unchecked
+from .._parsers.pci import PciDevice
+from .._policy import Policy
+from .driver import current_events
+from .finding import Results, finding, quotes
+from .xids import gpu_or_stand_in
+
+
+def check_presence(facts: Facts, policy: Policy) -> Results:
+    for gpu in (gpu for gpu in facts.gpus if gpu.lost):
+        yield finding("gpu.lost", "Contact lost", "the driver cannot reach the GPU", quotes([gpu], "lost"), [gpu])
+    for message in facts.messages("power_cable")[:1]:
+        about = gpu_or_stand_in(facts, message.bus_id)
+        yield finding("gpu.power_cable", "No external power", "check the power cables", [message.line], about)
+    failed = _init_failures(facts)
+    for address, lines in failed.items():
+        about = gpu_or_stand_in(facts, address)
+        yield finding("gpu.init_failed", "Initialisation failed", "the driver could not start it", lines, about)
+    on_bus = [device for device in facts.pci.having_role("gpu") if device.driver != "vfio-pci"] if facts.pci else []
+    yield from _unlisted([device for device in on_bus if device.bus_id not in failed], facts)
+    yield from _count(facts, policy)
+
+
+def _init_failures(facts: Facts) -> dict[str | None, list[str]]:
+    """RmInitAdapter failures of GPUs that have not come up since."""
+    firmware = [event.line for event in current_events(facts, "gsp_firmware")[-2:]]
+    failed: dict[str | None, list[str]] = {}
+    for event in current_events(facts, "init_failed"):
+        gpu = facts.gpu_at(event.bus_id)
+        came_up = not gpu.lost if gpu else event.bus_id is None and facts.driver_answers
+        if not came_up:
+            failed[event.bus_id] = [*failed.get(event.bus_id, firmware)[-5:], event.line]
+    return failed
+
+
+def _unlisted(on_bus: list[PciDevice], facts: Facts) -> Results:
+    with_driver = facts.kernel_driver.gpus
+    listed = facts.lists_every_gpu or bool(facts.messages("no_devices") or facts.messages("no_access"))
+    hidden = []
+    for device in on_bus:
+        about = gpu_or_stand_in(facts, device.bus_id)
+        if not device.responding:
+            # Configuration space also reads all ones during a reset.
+            yield finding(
+                "gpu.lost", "Contact lost", "it does not answer on PCI", device.evidence, about, momentary=True
+            )
+        elif facts.gpu_at(device.bus_id) or device.driver not in (None, "nvidia"):
+            continue
+        elif with_driver is not None and device.bus_id not in with_driver:
+            evidence = [
+                f"{device.bus_id} is on the PCI bus",
+                f"/proc/driver/nvidia/gpus holds: {' '.join(with_driver)}",
+            ]
+            yield finding("gpu.missing", "No driver", "it is on the PCI bus, but the driver lacks it", evidence, about)
+        elif listed and not facts.live:
+            evidence = [*device.evidence[:1], f"nvidia-smi lists {len(facts.gpus)} GPUs, and not {device.bus_id}"]
+            yield finding("gpu.missing", "No driver", "it is on the PCI bus, but not in nvidia-smi", evidence, about)
+        elif listed or facts.messages("not_loaded"):
+            hidden.append(device)
+    if hidden and facts.kernel_driver.loaded is not False:
+        reason = (
+            f"nvidia-smi does not show {len(hidden)} of the GPUs that the PCI bus and the driver have: a device "
+            "cgroup (such as pam_slurm_adopt's, or a container's) or the rights on /dev/nvidia* hide them from this login"
+        )
+        yield Unchecked("nvidia-smi", reason, blocking=True)
+
+
+def _count(facts: Facts, policy: Policy) -> Results:
+    expected, source = policy.expected.gpu_count, "the inventory declares"
+    on_bus = (
+        [device.bus_id for device in facts.pci.having_role("gpu")] if facts.pci and not facts.pci.incomplete else []
+    )
+    if expected is None and on_bus:
+        expected, source = _gpus_on_board(facts), "the NVSwitch baseboard has"
+    if expected is None:
+        return
+    # nvidia-smi's count alone is not firm on a live node, where a cgroup may be hiding GPUs.
+    found = on_bus or facts.kernel_driver.gpus
+    if not found and facts.lists_every_gpu and not facts.live:
+        found = [gpu.bus_id or "?" for gpu in facts.gpus]
+    if not found and not (facts.live and facts.pci and not facts.gpus):
+        if len(facts.gpus) < expected:
+            reason = f"{len(facts.gpus)} of {expected} GPUs are shown, and the PCI bus was not read"
+            yield Unchecked("GPU count", reason, blocking=facts.live)
+    elif len(found or ()) < expected:
+        detail = f"{len(found or ())} are present and {source} {expected}"
+        yield finding("gpu.missing", "GPU missing", detail, [detail, f"present: {' '.join(found or ['none'])}"])
+
+
+def _gpus_on_board(facts: Facts) -> int | None:
+    """A board's full set of switches comes with all its GPUs; a VM with a part of the board has fewer."""
+    switches = facts.pci.having_role("nvswitch") if facts.pci else []
+    per_board = SWITCHES_PER_BOARD.get(switches[0].device_id or "") if switches else None
+    return len(switches) // per_board * GPUS_PER_BOARD or None if per_board else None

@@ -1,0 +1,109 @@
+"""From facts to a NODE: run every rule, apply the site's overrides, weigh the second look, and decide."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterable
+
+from .._actions import strength, strongest
+from .._facts.model import Facts, Unchecked
+from .._plain import plain
+from .._policy import Policy
+from .._views import public_facts
+from .diag import check_diag
+from .driver import check_driver
+from .fabric import check_fabric
+from .finding import Finding, Results
+from .folding import fold
+from .gpu_state import check_gpu_state
+from .infiniband import check_infiniband
+from .memory import check_memory
+from .nvlink import check_nvlinks
+from .pcie import check_pcie
+from .presence import check_presence
+from .settings import check_settings
+from .thermal import check_heat_and_power
+from .xids import check_xids
+
+RULES: tuple[Callable[[Facts, Policy], Results], ...] = (
+    check_driver,
+    check_presence,
+    check_xids,
+    check_memory,
+    check_gpu_state,
+    check_fabric,
+    check_nvlinks,
+    check_pcie,
+    check_infiniband,
+    check_heat_and_power,
+    check_settings,
+    check_diag,
+)
+
+
+class Look:
+    """What the rules make of one reading of a node."""
+
+    def __init__(self, facts: Facts, policy: Policy) -> None:
+        results = [result for rule in RULES for result in rule(facts, policy)]
+        self.facts = facts
+        self.findings = apply_overrides((r for r in results if isinstance(r, Finding)), policy)
+        self.unchecked = [r for r in results if isinstance(r, Unchecked)] + facts.unchecked
+
+    @property
+    def needs_second_look(self) -> bool:
+        return any(finding.momentary and finding.drain for finding in self.findings)
+
+
+def apply_overrides(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
+    kept = []
+    for finding in findings:
+        override = policy.overrides.get(finding.id)
+        if override:
+            finding.action, finding.drain = override
+        if not override or override.action != "none":
+            kept.append(finding)
+    return kept
+
+
+def weigh(first: Look, second: Look) -> Look:
+    """A momentary reading drains only if both looks have it. All else that either look found stands."""
+    earlier, later = {f.key: f for f in first.findings}, {f.key: f for f in second.findings}
+    merged = {**earlier, **later}
+    # If nvidia-smi answered only once, that answer is what is known of the GPUs.
+    result = first if second.facts.smi_hang and not first.facts.smi_hang else second
+    for key, finding in merged.items():
+        if finding.momentary and finding.drain and not (key in earlier and key in later):
+            finding.action, finding.drain = "monitor", False
+            finding.summary = f"{finding.summary[:-1]} (seen in only one of two looks)."
+    result.findings = list(merged.values())
+    result.unchecked += second.unchecked if result is first else []
+    return result
+
+
+def status_of(findings: Iterable[dict[str, Any]], unchecked: Iterable[dict[str, Any]]) -> str:
+    findings = list(findings)
+    if any(finding["drain"] for finding in findings):
+        return "faulty"
+    if any(entry["blocking"] for entry in unchecked):
+        return "unknown"
+    return "degraded" if any(strength(finding["action"]) > strength("fix_job") for finding in findings) else "healthy"
+
+
+def conclude(look: Look, policy: Policy) -> dict[str, Any]:
+    findings = plain(fold(look.findings))
+    distinct = {(entry.check, entry.reason): entry for entry in look.unchecked}.values()
+    unchecked = plain(sorted(distinct, key=lambda entry: not entry.blocking))
+    return {
+        "status": status_of(findings, unchecked),
+        "action": strongest(finding["action"] for finding in findings),
+        "findings": findings,
+        "unchecked": unchecked,
+        "facts": public_facts(look.facts, policy),
+    }
+
+
+def unknown_node(check: str, reason: str) -> dict[str, Any]:
+    """The NODE of a machine that could not be examined at all."""
+    facts = Facts()
+    facts.skip(check, reason, blocking=True)
+    return conclude(Look(facts, Policy()), Policy())

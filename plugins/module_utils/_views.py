@@ -1,0 +1,94 @@
+"""The facts as modules and reports publish them. Every key here is part of the public contract."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._actions import strength
+from ._facts.fabric import services_view
+from ._facts.kernel import Incident, sample_lines
+from ._facts.model import Facts
+from ._parsers.kernel_log import KernelLog
+from ._plain import plain
+from ._policy import Policy
+from ._rules.episodes import JUDGED_KINDS, incidents_of, judge_incident
+
+_LISTED_INCIDENTS = 50
+_LISTED_PROCESSES = 8
+
+
+def public_facts(facts: Facts, policy: Policy) -> dict[str, Any]:
+    pci = facts.pci
+    return {
+        "driver_version": facts.driver_version,
+        "cuda_version": facts.cuda_version,
+        "gpus": plain(facts.gpus),
+        **kernel_view(facts, policy),
+        "host": plain(facts.host),
+        "kernel_driver": plain(facts.kernel_driver),
+        "pci": pci
+        and {
+            "gpus": plain(pci.having_role("gpu")),
+            "nvswitches": [device.bus_id for device in pci.having_role("nvswitch")],
+            "acs_redirecting_bridges": [device.bus_id for device in pci.devices if device.acs_redirect],
+        },
+        "topology": plain(facts.topology),
+        "infiniband_ports": facts.infiniband and plain(facts.infiniband.ports),
+        **services_view(facts, policy.expected.fabric_manager),
+        "dcgm": plain(facts.dcgm),
+    }
+
+
+def kernel_view(facts: Facts, policy: Policy) -> dict[str, Any]:
+    log = facts.kernel_log or KernelLog()
+    incidents = incidents_of(facts, policy)
+    latest = incidents[-_LISTED_INCIDENTS:]
+    kills = [event for event in log.events if event.kind == "oom_kill"][-_LISTED_INCIDENTS:]
+    return {
+        "kernel_log_source": facts.kernel_log_source,
+        "xids": _tally(incidents, "xid"),
+        "sxids": _tally(incidents, "sxid"),
+        "incidents": [_incident_view(incident, facts, policy) for incident in latest],
+        "oom_kills": [{"pid": event.pid, "process": event.process, "time": event.stamp.time} for event in kills],
+    }
+
+
+def _tally(incidents: list[Incident], kind: str) -> list[dict[str, Any]]:
+    rows: dict[tuple[object, ...], dict[str, Any]] = {}
+    for incident in incidents:
+        keys = set()
+        for event in (event for event in incident.events if event.kind == kind):
+            key = (event.code, event.bus_id)
+            blank = {"count": 0, "incidents": 0, "first_time": event.stamp.time}
+            row = rows.setdefault(key, {"code": event.code, "bus_id": event.bus_id, **blank})
+            row["count"] += event.count
+            row["incidents"] += key not in keys
+            row.update(last_time=event.stamp.time, current_boot=event.boot == 0)
+            keys.add(key)
+    return list(rows.values())
+
+
+def _incident_view(incident: Incident, facts: Facts, policy: Policy) -> dict[str, Any]:
+    events, gpu = incident.events, facts.gpu_at(incident.bus_id)
+    uuids = facts.kernel_log.uuids if facts.kernel_log else {}
+    episodes = judge_incident(incident, facts, policy)
+    worst = max(episodes, key=lambda episode: strength(episode.decision.action), default=None)
+    processes = dict.fromkeys((event.pid, event.process) for event in events if event.pid)
+    return {
+        "kind": events[0].kind,
+        "bus_id": incident.bus_id,
+        "uuid": uuids.get(incident.bus_id or "") or (gpu.uuid if gpu else None),
+        "codes": list(dict.fromkeys(event.code for event in events if event.code is not None)),
+        "action": worst.decision.action if worst else "none" if incident.kind in JUDGED_KINDS else None,
+        "drain": any(episode.decision.drain and not episode.ended_by for episode in episodes),
+        "label": worst and worst.decision.meaning,
+        "count": sum(event.count for event in events),
+        "time": events[0].stamp.time,
+        "last_time": events[-1].stamp.time,
+        "uptime_s": events[0].stamp.uptime_s,
+        "boot": incident.boot,
+        "boot_id": events[0].boot_id,
+        "reset_since": incident.reset_since,
+        "processes": [{"pid": pid, "name": name} for pid, name in list(processes)[:_LISTED_PROCESSES]],
+        "lines": sample_lines(events),
+    }
