@@ -1,0 +1,53 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ansible import constants
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._actions import STATUSES
+from ..module_utils._parsers.log_stamps import iso_time
+from ..plugin_utils._ansible_values import native, readable
+from ..plugin_utils._fleet.results import judge_fleet
+from ..plugin_utils._report.model import build_report, tally
+from ..plugin_utils._report.store import COPIED_VARIABLES, new_run_folder, write_run
+from ..plugin_utils._report.table import render_table
+
+_OPTIONS = {
+    "variable": {"type": "str", "default": "gpufleet_triage"},
+    "output_dir": {"type": "path", "default": "gpufleet-reports"},
+    "playbook": {"type": "str", "default": "triage"},
+    "note": {"type": "str", "default": ""},
+    "fail_on": {"type": "str", "choices": ["never", "faulty", "unknown", "degraded"], "default": "never"},
+}
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        options = native(self.validate_argument_spec(_OPTIONS)[1])
+        hostvars = {native(host): task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
+        nodes = judge_fleet({host: native(variables.get(options["variable"])) for host, variables in hostvars.items()})
+        sources = native(task_vars.get("ansible_inventory_sources", []))
+        report = build_report(nodes, options["playbook"], iso_time(time.time()), options["note"], sources)
+        copied = {host: readable(v, [name for name in COPIED_VARIABLES if name in v]) for host, v in hostvars.items()}
+        try:
+            folder = new_run_folder(options["output_dir"], report["created"], options["playbook"])
+            write_run(folder, report, copied)
+        except OSError as error:
+            Display().display(render_table(report, None))
+            return {"failed": True, "msg": f"the report could not be written to {options['output_dir']}: {error}"}
+
+        table = render_table(report, str(folder))
+        if "gpufleet.diagnostics.summary" not in constants.CALLBACKS_ENABLED:
+            Display().display(table)
+        result = {"changed": False, "folder": str(folder), "status": report["status"], "counts": report["counts"]}
+        result.update(statuses={name: node["status"] for name, node in nodes.items()}, table=table)
+        if options["fail_on"] != "never" and STATUSES.index(report["status"]) >= STATUSES.index(options["fail_on"]):
+            result.update(failed=True, msg=f"{tally(report)}, and gpufleet_fail_on is {options['fail_on']}")
+        return result

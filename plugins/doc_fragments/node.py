@@ -1,0 +1,40 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  root:
+    description: The folder that prefixes every path read or written on the node, such as a host's tree in a container.
+    type: path
+    default: /
+  tool_path:
+    description:
+      - The folders searched for programs.
+      - When empty, they are C(PATH) and the usual places of NVIDIA's packages, GKE and the GPU Operator.
+    type: list
+    elements: path
+    default: []
+  timeout:
+    description: Seconds that one passive probe may take. A command that cannot be killed then is abandoned.
+    type: float
+    default: 60
+"""
+
+    POLICY = r"""
+options:
+  policy:
+    description: The site's C(thresholds), and its overrides by C(xids) and C(findings); see C(docs/policy.md).
+    type: dict
+    default: {}
+"""
+
+    EXPECTED = r"""
+options:
+  expected:
+    description: The hardware and settings that the node should have, such as C(gpu_count); see C(docs/policy.md).
+    type: dict
+    default: {}
+"""

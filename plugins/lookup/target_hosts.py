@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: target_hosts
+short_description: The plays' host pattern, or an error if it selects no host
+description:
+  - Returns C(gpufleet_hosts), by default C(gpu_nodes), for a play's C(hosts).
+  - Ansible skips a play that matches nothing and exits 0, which for a health check reads as good news.
+    This fails instead, and says whether the group is missing or the limit leaves none of it.
+author: The gpufleet developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Work on the GPU nodes
+  hosts: "{{ lookup('gpufleet.diagnostics.target_hosts') }}"
+  tasks: []
+"""
+
+RETURN = r"""
+_raw:
+  description: The pattern.
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ansible import context
+from ansible.errors import AnsibleError
+from ansible.inventory.manager import InventoryManager
+from ansible.plugins.lookup import LookupBase
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[Any], variables: Any = None, **kwargs: Any) -> list[str]:
+        given = self._templar.template(variables.get("gpufleet_hosts", "gpu_nodes"))
+        pattern = ",".join(given) if isinstance(given, list) else str(given)
+        if any(context.CLIARGS.get(flag) for flag in ("syntax", "listtasks", "listtags")):
+            return [pattern]
+        inventory = InventoryManager(self._loader, parse=False)
+        for group, hosts in variables["groups"].items():
+            inventory.add_group(group)
+            for host in hosts:
+                inventory.add_host(host, group=group)
+        if not pattern or not inventory.get_hosts(pattern):
+            raise AnsibleError(
+                f"no host matches '{pattern}': the inventory has no such group or host, or the group is empty. "
+                "Put the GPU nodes in the group gpu_nodes, or name them with -e gpufleet_hosts=PATTERN"
+            )
+        limit = variables.get("ansible_limit")
+        inventory.subset(limit)
+        inventory.clear_caches()
+        if not inventory.get_hosts(pattern):
+            raise AnsibleError(f"the limit '{limit}' selects no host of '{pattern}'")
+        return [pattern]

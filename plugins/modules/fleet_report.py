@@ -1,0 +1,70 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet_report
+short_description: Compare the play's nodes with each other, and write the report
+description:
+  - Runs on the controller, with C(run_once), on the registered results of M(gpufleet.diagnostics.node_triage).
+  - A host without such a result is reported as V(unknown), with Ansible's reason.
+  - Writes C(report.json), C(report.md), C(report.html) and C(inventory.yml), also in check mode, and prints the table.
+author: The gpufleet developers (!UNKNOWN)
+options:
+  variable:
+    description: The name under which each host's result is registered.
+    type: str
+    default: gpufleet_triage
+  output_dir:
+    description: The folder that gets a folder for this run, and the link C(latest).
+    type: path
+    default: gpufleet-reports
+  playbook:
+    description: The job's name, for the title and the folder.
+    type: str
+    default: triage
+  note:
+    description: A line shown at the top of the report and under the table.
+    type: str
+    default: ""
+  fail_on:
+    description: Fail, after writing the report, if a node has this status or a worse one.
+    type: str
+    choices: [never, faulty, unknown, degraded]
+    default: never
+"""
+
+EXAMPLES = r"""
+- name: Judge each node
+  gpufleet.diagnostics.node_triage:
+  register: gpufleet_triage
+  ignore_unreachable: true
+
+- name: Write the report
+  gpufleet.diagnostics.fleet_report:
+  run_once: true
+"""
+
+RETURN = r"""
+folder:
+  description: The run's folder.
+  returned: when the report was written
+  type: str
+status:
+  description: The worst node's status.
+  returned: when the report was written
+  type: str
+counts:
+  description: The number of nodes of each status.
+  returned: when the report was written
+  type: dict
+statuses:
+  description: Each node's status, after the comparison with the fleet.
+  returned: when the report was written
+  type: dict
+table:
+  description: The table, as printed.
+  returned: when the report was written
+  type: str
+"""

@@ -1,0 +1,98 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_triage
+short_description: Judge a GPU node's health in one call
+description:
+  - Reads nvidia-smi, the kernel log, Fabric Manager, the PCI bus, the loaded modules and InfiniBand side by side,
+    runs C(dcgmi diag), and applies the policy.
+  - A reading that may be momentary is taken a second time before it calls for a drain.
+  - A sick node does not fail the task; RV(status) says so.
+author: The gpufleet developers (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.policy
+  - gpufleet.diagnostics.node.expected
+options:
+  diag_level:
+    description:
+      - The level of C(dcgmi diag); 0 runs none.
+      - Levels above 1 load the GPUs. They are refused while one is in use, and lowered to 1 in check mode.
+    type: int
+    choices: [0, 1, 2, 3, 4]
+    default: 1
+"""
+
+EXAMPLES = r"""
+- name: Judge the node
+  gpufleet.diagnostics.node_triage:
+    expected:
+      gpu_count: 8
+      infiniband_ports: 8
+  become: true
+  register: node
+
+- name: Say what is wrong
+  ansible.builtin.debug:
+    msg: "{{ node.findings[0].summary }}"
+  when: node.status == 'faulty'
+"""
+
+RETURN = r"""
+status:
+  description: V(healthy), V(degraded), V(unknown) or V(faulty).
+  returned: success
+  type: str
+action:
+  description: The strongest action among the findings, from V(none) to V(rma).
+  returned: success
+  type: str
+findings:
+  description: What is wrong, root cause first. C(docs/report.md) lists the keys.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{"id": "xid.79", "action": "reboot", "drain": true, "gpu": "0000:91:00.0"}]
+unchecked:
+  description: Each check that did not run, with C(check), C(reason), and C(blocking) where it rules out V(healthy).
+  returned: success
+  type: list
+  elements: dict
+facts:
+  description: What was read. C(docs/report.md) lists the keys.
+  returned: success
+  type: dict
+policy:
+  description: O(policy) as given, for the comparison with the fleet.
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._options import NODE_OPTIONS, node_of
+from ..module_utils._policy import PolicyError, load_policy
+from ..module_utils._triage import triage
+
+
+def main() -> None:
+    options = {
+        "policy": {"type": "dict", "default": {}},
+        "expected": {"type": "dict", "default": {}},
+        "diag_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 1},
+    }
+    module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
+    params = module.params
+    try:
+        policy = load_policy(params["policy"], params["expected"])
+    except PolicyError as error:
+        module.fail_json(msg=str(error))
+    level = min(params["diag_level"], 1) if module.check_mode else params["diag_level"]
+    module.exit_json(changed=False, policy=params["policy"], **triage(node_of(module), policy, level))
+
+
+if __name__ == "__main__":
+    main()

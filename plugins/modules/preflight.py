@@ -1,0 +1,24 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: preflight
+short_description: Check the gpufleet variables of every host in the play
+description:
+  - Runs on the controller, with C(run_once). Fails on a bad value, an unknown policy key or a misspelt variable,
+    and names it.
+author: The gpufleet developers (!UNKNOWN)
+options:
+  output_dir:
+    description: A folder that must be writable, or possible to create.
+    type: path
+"""
+
+EXAMPLES = r"""
+- name: Check the variables
+  gpufleet.diagnostics.preflight:
+  run_once: true
+  any_errors_fatal: true
+"""

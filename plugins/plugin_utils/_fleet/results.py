@@ -1,0 +1,39 @@
+"""Turn what Ansible registered for each host into NODEs, also where the module never ran."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._policy import load_policy
+from ...module_utils._rules.verdict import unknown_node
+from .comparison import compare_fleet
+
+NODE_KEYS = ("status", "action", "findings", "unchecked", "facts")
+_NO_ROOT = re.compile(r"sudo|become|privilege escalation", re.IGNORECASE)
+
+
+def judge_fleet(results: Mapping[str, Mapping[str, Any] | None]) -> dict[str, dict[str, Any]]:
+    nodes = {name: node_of(result) for name, result in results.items()}
+    compare_fleet(nodes, {name: load_policy((result or {}).get("policy")) for name, result in results.items()})
+    return nodes
+
+
+def node_of(result: Mapping[str, Any] | None) -> dict[str, Any]:
+    if result and all(key in result for key in NODE_KEYS):
+        return {key: result[key] for key in NODE_KEYS}
+    return unknown_node("node", why_not_examined(result))
+
+
+def why_not_examined(result: Mapping[str, Any] | None) -> str:
+    if not result or result.get("skipped"):
+        return "it was not examined"
+    said = str(result.get("msg") or "no message").removeprefix("Task failed: ")
+    printed = f"{result.get('module_stdout') or ''}\n{result.get('module_stderr') or ''}".strip().splitlines()
+    said = " ".join((f"{printed[-1]} ({said.splitlines()[0]})" if printed else said).split())[:400]
+    if result.get("unreachable"):
+        return "unreachable: " + re.sub(r"^.*? (?:via|over) ssh: ", "", said)
+    if _NO_ROOT.search(said):
+        return f"no root rights: {said}. Give a password with -K, or set ansible_become=false to check what a user can"
+    return f"the examination failed: {said}"

@@ -1,0 +1,69 @@
+"""report.html: one file, which loads nothing and reads well without its script."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup, escape
+
+from .. import _runbooks
+from . import model
+from .model import Json
+from .text import printable
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+class Cell(NamedTuple):
+    """One GPU in the fleet grid."""
+
+    status: str
+    label: str
+    hint: str
+
+
+def render_html(report: Json) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else "–" if value is None else printable(value),  # noqa: RUF001
+    )
+    environment.filters.update(cause=model.cause, cells=cells, inline_code=_inline_code, runbook_name=_runbooks.name_of)
+    nodes = report["nodes"]
+    linked = sorted({_runbooks.name_of(finding["runbook"]) for node in nodes.values() for finding in node["findings"]})
+    return environment.get_template("report.html.j2").render(
+        report=report,
+        symbols=model.SYMBOLS,
+        ranked=model.worst_first(nodes),
+        anchors={name: f"node-{number}" for number, name in enumerate(nodes)},
+        gaps=model.minor_gaps(report),
+        runbooks={name: _runbooks.blocks(name) for name in linked},
+    )
+
+
+def cells(node: Json) -> list[Cell]:
+    """Where nvidia-smi gave nothing, the PCI bus still shows which GPUs there are."""
+    facts = node["facts"]
+    gpus = {gpu["bus_id"]: gpu for gpu in facts["gpus"]}
+    on_bus = [device["bus_id"] for device in facts["pci"]["gpus"]] if facts["pci"] else []
+    blamed = [address for finding in node["findings"] for address in finding["gpus"]]
+    result = []
+    for position, address in enumerate(sorted({*filter(None, gpus), *on_bus, *blamed})):
+        gpu = gpus.get(address)
+        findings = [f for f in node["findings"] if address in f["gpus"] and f["action"] not in ("none", "fix_job")]
+        status = "healthy" if gpu and node["status"] != "unknown" else "unknown"
+        status = "faulty" if any(f["drain"] for f in findings) else "degraded" if findings else status
+        label = str(gpu["index"] if gpu and gpu["index"] is not None else position)
+        said = findings[0]["headline"] if findings else "no finding" if status == "healthy" else "not fully read"
+        result.append(Cell(status, label, f"GPU {label}, {address}: {said}"))
+    return result
+
+
+def _inline_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))

@@ -1,0 +1,47 @@
+"""report.md, to paste into a ticket."""
+
+from __future__ import annotations
+
+from .model import Json, cause, minor_gaps, noteworthy, tally
+from .text import code_block, markdown
+
+
+def render_markdown(report: Json) -> str:
+    parts = [f"# GPU {report['playbook']} report, {report['created']}", markdown(report["note"]), f"{tally(report)}."]
+    listed = noteworthy(report)
+    if listed:
+        rows = [f"| {markdown(name)} | {n['status']} | {n['action']} | {markdown(cause(n))} |" for name, n in listed]
+        parts.append("\n".join(["| Node | Status | Action | Why |", "|---|---|---|---|", *rows]))
+        parts.append("## Do this next")
+    for number, step in enumerate(report["next_steps"], 1):
+        parts += [f"**{number}. {step['title']}:** {markdown(', '.join(step['nodes']))}. {step['advice']}"]
+        parts.append(code_block(step["commands"]))
+    for name, node in listed:
+        parts += _node(name, node)
+    gaps = [
+        f"- {markdown(f'{check}: {why}')} ({markdown(', '.join(names))})" for check, why, names in minor_gaps(report)
+    ]
+    parts += ["## Not checked", "\n".join(gaps)] if gaps else []
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _node(name: str, node: Json) -> list[str]:
+    facts = node["facts"]
+    gpus = {gpu["bus_id"]: gpu for gpu in facts["gpus"] if gpu["bus_id"]}
+    parts = [f"## {markdown(name)}: {node['status']}"]
+    for finding in node["findings"]:
+        gpu = gpus.get(finding["gpu"], {})
+        identity = [
+            f"{key} {gpu[key]}" for key in ("name", "bus_id", "serial", "uuid", "vbios_version") if gpu.get(key)
+        ]
+        details = [
+            f"Action: {finding['action']}" + (", drain" if finding["drain"] else ""),
+            *(["GPU: " + ", ".join([*identity, f"driver {facts['driver_version']}"])] if identity else []),
+            *(f"Also: {summary}" for summary in finding["side_effects"]),
+            f"Confirm: {finding['confirm']}",
+            f"Runbook: gpufleet explain {finding['id']}",
+        ]
+        parts += [f"**{markdown(finding['summary'])}**", "\n".join(f"- {markdown(line)}" for line in details)]
+        parts.append(code_block(finding["evidence"]))
+    gaps = node["unchecked"] if node["status"] in ("unknown", "faulty") else []
+    return [*parts, "\n".join(f"- Not checked: {markdown(gap['check'])}: {markdown(gap['reason'])}" for gap in gaps)]

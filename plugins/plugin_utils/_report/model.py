@@ -1,0 +1,73 @@
+"""report.json, and the readings of it that every rendering shares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._actions import STATUSES, strength, worst
+from .steps import next_steps
+
+SCHEMA = 1
+SYMBOLS = {"healthy": "✓", "degraded": "▲", "unknown": "?", "faulty": "✕"}
+
+Json = dict[str, Any]
+
+
+def build_report(
+    nodes: Mapping[str, Json], playbook: str, created: str, note: str = "", inventories: Sequence[str] = ()
+) -> Json:
+    ordered = dict(sorted(nodes.items(), key=lambda item: natural(item[0])))
+    return {
+        "schema": SCHEMA,
+        "playbook": playbook,
+        "created": created,
+        "note": note,
+        "status": worst(node["status"] for node in nodes.values()),
+        "counts": {status: sum(node["status"] == status for node in nodes.values()) for status in reversed(STATUSES)},
+        "next_steps": next_steps(dict(worst_first(ordered)), inventories),
+        "nodes": ordered,
+    }
+
+
+def natural(name: str) -> list[tuple[str, int]]:
+    """Sorts gpu9 before gpu10."""
+    return [(text, int(number or -1)) for text, number in re.findall(r"(\D*)(\d*)", name)]
+
+
+def worst_first(nodes: Mapping[str, Json]) -> list[tuple[str, Json]]:
+    def rank(item: tuple[str, Json]) -> tuple[object, ...]:
+        return -STATUSES.index(item[1]["status"]), -strength(item[1]["action"]), natural(item[0])
+
+    return sorted(nodes.items(), key=rank)
+
+
+def noteworthy(report: Json) -> list[tuple[str, Json]]:
+    return [
+        item for item in worst_first(report["nodes"]) if item[1]["status"] != "healthy" or item[1]["action"] != "none"
+    ]
+
+
+def cause(node: Json) -> str:
+    """Why the node has its status, in one line."""
+    findings = node["findings"]
+    if node["status"] == "unknown":
+        return str(next(entry["reason"] for entry in node["unchecked"] if entry["blocking"]))
+    more = f" (+{len(findings) - 1} more)" if len(findings) > 1 else ""
+    return f"{findings[0]['summary']}{more}" if findings else "No finding."
+
+
+def tally(report: Json) -> str:
+    counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items() if count)
+    return f"{len(report['nodes'])} node{'s' * (len(report['nodes']) != 1)}: {counts}"
+
+
+def minor_gaps(report: Json) -> list[tuple[str, str, list[str]]]:
+    """(check, reason, nodes) for what went unchecked without making a node unknown."""
+    gaps: dict[tuple[str, str], list[str]] = {}
+    for name, node in report["nodes"].items():
+        for entry in node["unchecked"]:
+            if not entry["blocking"] and node["status"] in ("healthy", "degraded"):
+                gaps.setdefault((entry["check"], entry["reason"]), []).append(name)
+    return sorted(((*key, names) for key, names in gaps.items()), key=lambda gap: -len(gap[2]))

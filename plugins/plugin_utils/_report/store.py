@@ -1,0 +1,75 @@
+"""Write a run's folder, and point `latest` at it."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .html import render_html
+from .markdown import render_markdown
+from .model import Json
+
+# What it takes to reach and judge a node again. Passwords, and arguments that can hold them, stay out.
+COPIED_VARIABLES = (
+    *("ansible_host", "ansible_port", "ansible_user", "ansible_connection", "ansible_become"),
+    *("ansible_python_interpreter", "ansible_ssh_private_key_file", "ansible_ssh_executable"),
+    *("gpufleet_root", "gpufleet_tool_path", "gpufleet_timeout", "gpufleet_expected", "gpufleet_policy"),
+    "gpufleet_report_note",
+)
+
+
+def check_writable(output_dir: str) -> None:
+    folder = Path(output_dir).expanduser().absolute()
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise ValueError(f"gpufleet_output_dir: {existing} is not a folder that can be written to")
+    if (folder / "latest").exists() and not (folder / "latest").is_symlink():
+        raise ValueError(f"gpufleet_output_dir: {folder / 'latest'} is in the way of the link of that name")
+
+
+def new_run_folder(output_dir: str, created: str, playbook: str) -> Path:
+    parent = Path(output_dir).expanduser().absolute()
+    parent.mkdir(parents=True, exist_ok=True)
+    stem = re.sub(r"[-:]", "", created) + f"-{playbook}"
+    for attempt in itertools.count(1):
+        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[str, Any]]) -> None:
+    write_atomically(folder / "report.json", json.dumps(report, indent=1) + "\n")
+    write_atomically(folder / "report.md", render_markdown(report))
+    write_atomically(folder / "report.html", render_html(report))
+    write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
+    link = folder.with_name(f".latest-{folder.name}")
+    link.symlink_to(folder.name)
+    link.replace(folder.with_name("latest"))
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def _inventory(report: Json, host_variables: Mapping[str, Mapping[str, Any]]) -> str:
+    statuses = {name: node["status"] for name, node in report["nodes"].items()}
+    groups = {
+        "suspect_nodes": {"hosts": {name: None for name, status in statuses.items() if status != "healthy"}},
+        "faulty_nodes": {"hosts": {name: None for name, status in statuses.items() if status == "faulty"}},
+        "gpu_nodes": {"hosts": {name: host_variables.get(name) or None for name in statuses}},
+    }
+    header = f"# The nodes of the run of {report['created']}. suspect_nodes are those that were not healthy.\n"
+    return header + yaml.dump(groups, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False)

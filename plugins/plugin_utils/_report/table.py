@@ -1,0 +1,37 @@
+"""The short table that ends a playbook's output."""
+
+from __future__ import annotations
+
+import textwrap
+
+from .model import Json, cause, minor_gaps, noteworthy, tally
+from .text import printable
+
+MAX_ROWS = 40
+_MAX_GAPS = 3
+_WIDTH = 120
+
+
+def rows(report: Json) -> list[tuple[str, str, str, str]]:
+    listed = noteworthy(report)[:MAX_ROWS]
+    return [(printable(name), node["status"], node["action"], printable(cause(node))) for name, node in listed]
+
+
+def footer(report: Json, folder: str | None) -> list[str]:
+    hidden = len(noteworthy(report)) - MAX_ROWS
+    lines = [f"... and {hidden} more in the report"] if hidden > 0 else []
+    lines += [f"Not checked on {len(names)}: {check} ({why})" for check, why, names in minor_gaps(report)[:_MAX_GAPS]]
+    lines += [tally(report), report["note"], folder and f"Report: {folder}/report.html"]
+    return [printable(line) for line in lines if line]
+
+
+def render_table(report: Json, folder: str | None) -> str:
+    table = [("NODE", "STATUS", "ACTION", "WHY"), *rows(report)]
+    widths = [max(len(row[column]) for row in table) for column in range(3)]
+    lines = []
+    for *cells, why in table if len(table) > 1 else ():
+        start = "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths))
+        lines.append(
+            textwrap.fill(why, max(_WIDTH, len(start) + 40), initial_indent=start, subsequent_indent=" " * len(start))
+        )
+    return "\n".join([*lines, "", *footer(report, folder)])

@@ -1,0 +1,21 @@
+"""Text from nodes is data. These make it harmless for a terminal and for Markdown."""
+
+from __future__ import annotations
+
+import re
+
+
+def printable(text: object) -> str:
+    """One line, with control characters spelt out so that no escape sequence survives."""
+    return "".join(c if c.isprintable() else " " if c in "\t\n\r" else ascii(c)[1:-1] for c in str(text))
+
+
+def markdown(text: object) -> str:
+    # An underscore inside a word is no emphasis, and is left readable.
+    return re.sub(r"[\\`*\[\]<>|&~!#@$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def code_block(lines: list[str]) -> str:
+    body = "\n".join(map(printable, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", body))])
+    return f"{fence}\n{body}\n{fence}"

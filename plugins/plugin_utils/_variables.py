@@ -1,0 +1,71 @@
+"""Check the gpufleet_* variables against the roles' argument specs, before any node is touched."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ..module_utils._policy import PolicyError, load_policy
+from ._collection import ROOT
+
+PREFIX = "gpufleet_"
+_SPEC_KEYS = ("type", "elements", "choices")
+# Read by a play's `hosts`, or set by the roles themselves.
+_NOT_IN_SPECS = ("gpufleet_hosts", "gpufleet_triage", "gpufleet_report")
+
+
+def _within(low: float, high: float) -> Callable[[float], str | None]:
+    return lambda value: None if low <= value <= high else f"must be from {low:g} to {high:g}"
+
+
+_LIMITS: dict[str, Callable[[Any], str | None]] = {
+    "gpufleet_timeout": _within(0.1, 3600),
+    "gpufleet_root": lambda value: None if value else "must not be empty",
+    "gpufleet_output_dir": lambda value: None if value else "must not be empty",
+}
+
+
+def load_specs() -> dict[str, dict[str, Any]]:
+    specs = {}
+    for path in sorted(ROOT.glob("roles/*/meta/argument_specs.yml")):
+        for entry_point in yaml.safe_load(path.read_text(encoding="utf-8"))["argument_specs"].values():
+            for name, option in entry_point.get("options", {}).items():
+                specs[name] = {key: option[key] for key in _SPEC_KEYS if key in option}
+    return specs
+
+
+def problems(variables: Mapping[str, Any], specs: Mapping[str, dict[str, Any]]) -> list[str]:
+    found, valid = [], {}
+    for name, value in variables.items():
+        if name not in specs:
+            found += _misspelling(name, specs)
+            continue
+        result = ArgumentSpecValidator({name: {**specs[name], "required": specs[name]["type"] != "dict"}}).validate(
+            {name: value}
+        )
+        if result.error_messages or (isinstance(value, bool) and specs[name]["type"] in ("int", "float", "path")):
+            wanted = ", ".join(map(str, specs[name].get("choices", ())))
+            found.append(
+                f"{name} is {value!r}, and must be "
+                + (f"one of {wanted}" if wanted else f"of type {specs[name]['type']}")
+            )
+            continue
+        valid[name] = result.validated_parameters[name]
+        complaint = _LIMITS[name](valid[name]) if name in _LIMITS else None
+        found += [f"{name} is {value!r}, and {complaint}"] if complaint else []
+    try:
+        load_policy(valid.get("gpufleet_policy"), valid.get("gpufleet_expected"))
+    except PolicyError as error:
+        found.append(f"{PREFIX}{error}")
+    return found
+
+
+def _misspelling(name: str, specs: Mapping[str, object]) -> list[str]:
+    """A site may have gpufleet_* variables of its own, so only a name close to one of ours is an error."""
+    known = [other[len(PREFIX) :] for other in (*specs, *_NOT_IN_SPECS)]
+    close = difflib.get_close_matches(name[len(PREFIX) :], known, n=1, cutoff=0.8)
+    return [f"{name} is no variable; did you mean {PREFIX}{close[0]}?"] if close and name not in _NOT_IN_SPECS else []
