@@ -1,0 +1,90 @@
+"""The gpufleet command. Each subcommand's module is imported only when it runs."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ._exit import BAD_INPUT, UserError
+
+PLAYBOOKS = {"triage": "judge every node of a fleet, and write the report"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse's own exit code, 2, would read as "faulty".
+        self.print_usage(sys.stderr)
+        self.exit(BAD_INPUT, f"{self.prog}: {message}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _build_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and arguments.command not in PLAYBOOKS:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.ansible_arguments = rest
+    module, function = arguments.handler.split(":")
+    try:
+        return int(getattr(importlib.import_module(f"{__package__}.{module}"), function)(arguments))
+    except UserError as error:
+        print(f"gpufleet: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("gpufleet: interrupted", file=sys.stderr)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return BAD_INPUT
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="gpufleet",
+        description="Triage NVIDIA GPU clusters.",
+        epilog="Exit codes: 0 healthy, 1 degraded, 2 faulty, 3 unknown or bad input.",
+    )
+    parser.add_argument("--version", action="version", version=f"gpufleet {importlib.metadata.version('gpufleet')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+        subparser.set_defaults(handler=handler)
+        return subparser
+
+    for name, summary in PLAYBOOKS.items():
+        playbook = command(name, "_playbook:run", summary, "Other options, such as -e or -u, go to ansible-playbook.")
+        playbook.add_argument("-i", "--inventory", action="append", default=[], help="an Ansible inventory")
+        playbook.add_argument("-l", "--limit", metavar="PATTERN", help="only these hosts, such as suspect_nodes")
+
+    check = command("check", "_local:check", "judge this machine, without Ansible")
+    check.add_argument("--root", default="/", metavar="DIR", help="prefix for every path that is read")
+    check.add_argument("--tool-path", default="", metavar="DIRS", help="folders with the programs, joined by colons")
+    check.add_argument("--timeout", type=float, default=60, metavar="S", help="seconds for one probe (default: 60)")
+    check.add_argument("--diag-level", type=int, choices=range(5), default=1, help="dcgmi diag's level; 0 is none")
+
+    inspect = command("inspect", "_local:inspect", "judge saved output as the evidence of one node")
+    inspect.add_argument("files", nargs="+", metavar="FILE", help="any tool's output; - is standard input")
+
+    explain = command("explain", "_explain:explain", "say what an Xid, a finding or a DCGM error means, and what to do")
+    explain.add_argument("topic", nargs="*", help="such as: xid 79, sxid 20034, dcgm 52, nvlink.down, or a log line")
+
+    for subparser in (check, inspect):
+        subparser.add_argument("--json", action="store_true", help="print the verdict and the facts as JSON")
+        subparser.add_argument("--policy", metavar="FILE", help="YAML with gpufleet_policy and gpufleet_expected")
+
+    simulator = commands.add_parser("sim", help="make a fleet of simulated nodes").add_subparsers(
+        required=True, metavar="VERB"
+    )
+    create = simulator.add_parser("create", help="create the nodes, and DIR/inventory.yml")
+    create.set_defaults(handler="_sim:create")
+    create.add_argument("folder", metavar="DIR", help="a new or empty folder")
+    create.add_argument("--nodes", type=int, default=32, help="how many (default: 32)")
+    create.add_argument("--model", default="h100", help="a100, h100 (default), b200, l40s or v100")
+    create.add_argument(
+        "--fault", action="append", default=[], metavar="NODE:NAME[:GPU]", help="such as gpu03:ecc_dbe:5"
+    )
+    simulator.add_parser("faults", help="list the faults").set_defaults(handler="_sim:list_faults")
+    return parser

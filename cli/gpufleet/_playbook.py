@@ -1,0 +1,124 @@
+"""Run one of the collection's playbooks through ansible-runner, with live progress."""
+
+from __future__ import annotations
+
+import argparse
+import configparser
+import getpass
+import json
+import os
+import shlex
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import ansible_runner
+from ansible.config.manager import find_ini_config_file
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.text import clean
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._collection import ROOT
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import printable
+
+from ._exit import BAD_INPUT, BY_STATUS, UserError
+from ._terminal import console, show_fleet, status_text
+
+# ansible-runner gives Ansible a terminal of its own, so its questions are asked here and passed on.
+_PASSWORDS = {
+    ("-k", "--ask-pass"): ("SSH password: ", r"SSH password:\s*$"),
+    ("-K", "--ask-become-pass"): ("BECOME password: ", r"BECOME password.*:\s*$"),
+    ("-J", "--ask-vault-pass", "--ask-vault-password"): ("Vault password: ", r"Vault password.*:\s*$"),
+}
+_ENDED = ("runner_on_ok", "runner_on_failed", "runner_on_unreachable", "runner_on_skipped")
+
+
+class _Watcher:
+    """Follows a run's events."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.folder: str | None = None
+        self.failures: list[str] = []
+        self._progress = progress
+        self._bar = progress.add_task("Starting Ansible", total=None)
+        self._started = 0
+
+    def on_event(self, event: dict[str, Any]) -> bool:
+        kind, data = event.get("event"), event.get("event_data", {})
+        if kind == "playbook_on_task_start":
+            self._started = 0
+            self._progress.update(self._bar, description=data.get("task", ""), completed=0)
+        elif kind == "runner_on_start":
+            self._started += 1
+            self._progress.update(self._bar, total=self._started)
+        elif kind in _ENDED:
+            self._progress.advance(self._bar)
+            self._on_result(kind, data, data.get("res") or {})
+        return False  # do not store it
+
+    def _on_result(self, kind: str, data: dict[str, Any], result: dict[str, Any]) -> None:
+        action, out = str(data.get("task_action")), self._progress.console
+        if action.endswith("fleet_report"):
+            self.folder = result.get("folder")
+        if kind == "runner_on_failed" and not data.get("ignore_errors") and "folder" not in result:
+            self.failures.append(printable(result.get("msg", f"{data.get('task')} failed")))
+        if action.endswith("node_triage") and kind != "runner_on_skipped" and result.get("status") != "healthy":
+            status = status_text(result.get("status", "unknown"), out)
+            out.print(Text.assemble(printable(data.get("host")), " ", status))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options = [word for source in arguments.inventory for word in ("-i", _existing(source))]
+    options += (["-l", arguments.limit] if arguments.limit is not None else []) + arguments.ansible_arguments
+    asked = [question for flags, question in _PASSWORDS.items() if set(flags) & set(options)]
+    passwords = {pattern: getpass.getpass(prompt) for prompt, pattern in asked}
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    errors = console(stderr=True)
+    progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    with tempfile.TemporaryDirectory(prefix="gpufleet-") as scratch, progress:
+        watcher = _Watcher(progress)
+        runner = ansible_runner.run(
+            private_data_dir=scratch,
+            project_dir=os.getcwd(),
+            playbook=str(ROOT / "playbooks" / f"{arguments.command.replace('-', '_')}.yml"),
+            cmdline=shlex.join(options),
+            envvars=_environment(),
+            passwords=passwords,
+            suppress_env_files=True,
+            event_handler=watcher.on_event,
+            quiet=True,
+        )
+        printed = clean(Path(runner.config.artifact_dir, "stdout").read_text(errors="replace"))
+    if watcher.folder is None:
+        lines = watcher.failures or printed.strip().splitlines()[-30:] or [f"ansible-playbook ended as {runner.status}"]
+        raise UserError("\n".join(map(printable, lines)))
+    report = json.loads(Path(watcher.folder, "report.json").read_text(encoding="utf-8"))
+    show_fleet(report, watcher.folder)
+    for failure in watcher.failures:
+        print(f"gpufleet: {failure}", file=sys.stderr)
+    return BAD_INPUT if watcher.failures else BY_STATUS[report["status"]]
+
+
+def _existing(source: str) -> str:
+    if "," not in source and not os.path.exists(source):
+        raise UserError(f"the inventory {source} does not exist")
+    return source
+
+
+def _environment() -> dict[str, str]:
+    """The collection's ansible.cfg, or else the user's with the collection's forks and pipelining where it is silent."""
+    ours, theirs = ROOT / "playbooks" / "ansible.cfg", find_ini_config_file()
+    environment = {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])}
+    # Left alone, ansible-runner turns host key checking off.
+    defaults = {"forks": "64", "pipelining": "true", "host_key_checking": "true"}
+    parser = configparser.ConfigParser(inline_comment_prefixes=(";",), interpolation=None, strict=False)
+    try:
+        parser.read(theirs or ours)
+    except configparser.Error as error:
+        raise UserError(f"{theirs} is not valid: {error}") from error
+    for key, default in defaults.items():
+        given = next((parser[name][key] for name in parser.sections() if key in parser[name]), default)
+        environment[f"ANSIBLE_{key.upper()}"] = os.environ.get(f"ANSIBLE_{key.upper()}", given)
+    return environment if theirs else {**environment, "ANSIBLE_CONFIG": str(ours)}

@@ -1,0 +1,72 @@
+"""Verdicts on the terminal. Nothing from a node is ever read as markup."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report import table
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import SYMBOLS
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import printable
+
+_STYLES = {"healthy": "green", "degraded": "yellow", "unknown": "magenta", "faulty": "bold red"}
+_EVIDENCE_SHOWN = 6
+_WIDTH_IN_A_PIPE = 140
+
+
+def console(stderr: bool = False) -> Console:
+    result = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    if not result.is_terminal:
+        result.width = _WIDTH_IN_A_PIPE
+    return result
+
+
+def status_text(status: str, out: Console) -> Text:
+    symbol = f"{SYMBOLS[status]} " if out.encoding.startswith("utf") else ""
+    return Text(f"{symbol}{status}", _STYLES[status])
+
+
+def show_node(node: dict[str, Any]) -> None:
+    out, facts = console(), node["facts"]
+    out.print(Text.assemble(status_text(node["status"], out), f"  action: {node['action']}"))
+    names = ", ".join(dict.fromkeys(gpu["name"] for gpu in facts["gpus"] if gpu["name"]))
+    if names:
+        out.print(
+            printable(f"{len(facts['gpus'])} x {names}, driver {facts['driver_version'] or 'unknown'}"), style="dim"
+        )
+    for finding in node["findings"]:
+        out.print("\n" + printable(finding["summary"]), style="bold", soft_wrap=True)
+        details = Table.grid(padding=(0, 2))
+        details.add_column(style="dim", no_wrap=True)
+        details.add_column(overflow="fold")
+        details.add_row("action", finding["action"] + (", with the node drained" if finding["drain"] else ""))
+        for label, lines in (("with it", finding["side_effects"]), ("evidence", finding["evidence"])):
+            if lines:
+                details.add_row(label, Text("\n".join(map(printable, lines[:_EVIDENCE_SHOWN]))))
+        details.add_row("confirm", Text(finding["confirm"]))
+        details.add_row("runbook", f"gpufleet explain {finding['id']}")
+        out.print(Padding(details, (0, 0, 0, 2), expand=False))
+    checks_by_reason: dict[str, list[str]] = {}
+    for entry in node["unchecked"]:
+        checks_by_reason.setdefault(entry["reason"], []).append(entry["check"])
+    if checks_by_reason:
+        out.print("\nNot checked", style="bold")
+    for reason, checks in checks_by_reason.items():
+        out.print(printable(f"  {', '.join(checks)}: {reason}"), soft_wrap=True)
+
+
+def show_fleet(report: dict[str, Any], folder: str) -> None:
+    out = console()
+    grid = Table(box=None, pad_edge=False)
+    for title in ("NODE", "STATUS", "ACTION", "WHY"):
+        grid.add_column(title, no_wrap=title != "WHY", overflow="fold")
+    for name, status, action, why in table.rows(report):
+        grid.add_row(Text(name), status_text(status, out), action, Text(why))
+    if grid.row_count:
+        out.print(grid, "")
+    for line in table.footer(report, folder):
+        out.print(line, soft_wrap=True)

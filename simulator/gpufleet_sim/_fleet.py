@@ -1,0 +1,128 @@
+"""Create a simulated fleet: a folder for each node, and an inventory that reaches them through the two seams."""
+
+from __future__ import annotations
+
+import random
+import shlex
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from . import _state, _tree
+from ._faults import FAULTS, Fault, SimulationError
+from ._models import GPU_BUSES, MODELS
+from ._state import DCGM, FABRIC_MANAGER, PERSISTENCED, Gpu, Node
+from ._tools.main import PROGRAMS
+
+MAX_NODES = 10_000
+_HANG_TIMEOUT_S = 5
+_NOTE = "These nodes are simulated. No real GPU was examined."
+
+
+class FaultSpec(NamedTuple):
+    node: str
+    name: str
+    gpu: int | None
+
+
+def parse_fault(text: str, names: Sequence[str]) -> FaultSpec:
+    node, name, gpu, *extra = [*text.split(":"), "", ""]
+    if not name or any(extra):
+        raise SimulationError(f"'{text}' is not NODE:NAME[:GPU]")
+    if node not in names:
+        raise SimulationError(f"'{text}': there is no node {node}; the nodes are {names[0]} to {names[-1]}")
+    if name not in FAULTS:
+        raise SimulationError(f"'{text}': there is no fault {name}; choose from {', '.join(FAULTS)}")
+    if gpu and gpu not in map(str, range(len(GPU_BUSES))):
+        raise SimulationError(f"'{text}': the GPU must be a number from 0 to {len(GPU_BUSES) - 1}")
+    return FaultSpec(node, name, int(gpu) if gpu else None)
+
+
+def create(folder: Path, count: int = 32, model: str = "h100", faults: Sequence[str] = ()) -> Path:
+    """Return the inventory's path. Nothing is written unless the whole request is valid."""
+    if model not in MODELS:
+        raise SimulationError(f"there is no model {model}; choose from {', '.join(MODELS)}")
+    if not 1 <= count <= MAX_NODES:
+        raise SimulationError(f"the number of nodes must be from 1 to {MAX_NODES}")
+    folder = folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SimulationError(f"{folder} exists and is not an empty folder")
+    names = [f"gpu{number:02d}" for number in range(1, count + 1)]
+    specs = [parse_fault(text, names) for text in faults]
+    nodes = {name: _new_node(folder / "nodes" / name, name, model) for name in names}
+    for position, spec in enumerate(specs):
+        FAULTS[spec.name](Fault(nodes[spec.node], spec.gpu, ago_s=7200 * (1 - position / len(specs))))
+    for node in nodes.values():
+        _install(node)
+    inventory = folder / "inventory.yml"
+    inventory.write_text(f"# {_NOTE}\n" + yaml.safe_dump(_inventory(nodes, specs, model), sort_keys=False))
+    return inventory
+
+
+def _new_node(folder: Path, name: str, model_name: str) -> Node:
+    model, chance = MODELS[model_name], random.Random(f"{name} {model_name}")
+    gpus = [
+        Gpu(
+            index=index,
+            bus_id=f"0000:{bus:02x}:00.0",
+            uuid=f"GPU-{uuid.UUID(int=chance.getrandbits(128))}",
+            serial=f"165{chance.randrange(10**10):010d}",
+            temperature_c=chance.randint(28, 36),
+        )
+        for index, bus in enumerate(GPU_BUSES)
+    ]
+    node = Node(folder=str(folder), name=name, model=model_name, gpus=gpus, kernel_log=[], unit_journal=[])
+    node.driver_version = node.library_version = model.driver
+    node.fabric_manager_version = model.driver if model.needs_fabric_manager else None
+    node.units = dict.fromkeys([PERSISTENCED, DCGM] + [FABRIC_MANAGER] * model.needs_fabric_manager, "active")
+    node.boot_id, node.booted_at = uuid.uuid4().hex, time.time() - chance.randint(3, 6) * 86400
+    age = node.uptime_s
+    node.log("Linux version 6.8.0-79-generic (buildd@build) #79-Ubuntu SMP PREEMPT_DYNAMIC", age)
+    for line in range(200):
+        node.log(f"pci 0000:{line:02x}:00.0: Adding to iommu group {line}", age - 2 - line / 100)
+    node.log("nvidia: module verification failed: signature and/or required key missing - tainting kernel", age - 14)
+    node.log(f"NVRM: loading NVIDIA UNIX x86_64 Kernel Module  {model.driver}", age - 15)
+    return node
+
+
+def _install(node: Node) -> None:
+    folder = Path(node.folder)
+    (folder / "bin").mkdir(parents=True)
+    start = "import sys; sys.path[0:0] = [sys.argv.pop(1)]; from gpufleet_sim._tools.main import main; main()"
+    for program in PROGRAMS:
+        if program != "nv-fabricmanager" or node.fabric_manager_version:
+            argv = [sys.executable, "-IS", "-c", start, str(Path(__file__).parents[1]), node.folder, program]
+            (folder / "bin" / program).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+            (folder / "bin" / program).chmod(0o755)
+    _state.save(node)
+    _tree.draw(node)
+
+
+def _inventory(nodes: dict[str, Node], specs: list[FaultSpec], model: str) -> dict[str, Any]:
+    shared = {
+        "ansible_connection": "local",
+        "ansible_python_interpreter": sys.executable,
+        "ansible_become": False,
+        "gpufleet_report_note": _NOTE,
+        "gpufleet_expected": {"gpu_count": len(GPU_BUSES), "infiniband_ports": len(GPU_BUSES), "pcie_width": 16},
+    }
+    suspects = dict.fromkeys(sorted(spec.node for spec in specs if spec.name != "busy"))
+    hosts = {name: _host_variables(node) for name, node in nodes.items()}
+    return {"gpu_nodes": {"vars": shared, "hosts": hosts}, "suspect_nodes": {"hosts": suspects}}
+
+
+def _host_variables(node: Node) -> dict[str, Any]:
+    # The tool path holds the stand-ins and nothing else, so no program of the real machine can be reached.
+    variables: dict[str, Any] = {"gpufleet_root": node.root, "gpufleet_tool_path": [f"{node.folder}/bin"]}
+    if node.smi_hangs:
+        variables["gpufleet_timeout"] = _HANG_TIMEOUT_S
+    if any(gpu.memory_test_fails for gpu in node.gpus):
+        variables["gpufleet_diag_level"] = 2  # level 1 does not test memory
+    if node.unreachable:
+        variables.update(ansible_connection="ssh", ansible_ssh_executable=f"{node.folder}/bin/ssh")
+    return variables

@@ -1,0 +1,96 @@
+"""A simulated node's state: one JSON file, from which the stand-in programs answer and the file tree is drawn.
+
+The stand-ins start hundreds of times in a run, so this module and theirs keep their imports light.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+FORMAT = 1
+FABRIC_MANAGER = "nvidia-fabricmanager"
+PERSISTENCED = "nvidia-persistenced"
+DCGM = "nvidia-dcgm"
+
+
+class Record:
+    """Class attributes are the defaults; what differs from them is stored."""
+
+    def __init__(self, **values: object) -> None:
+        vars(self).update(values)
+
+
+class Gpu(Record):
+    index: int
+    bus_id: str
+    uuid: str
+    serial: str
+    temperature_c: int
+    lost = False
+    busy = False
+    persistence = True
+    ecc = True
+    ecc_pending = True
+    uncorrected_volatile = 0
+    uncorrected_aggregate = 0
+    corrected = 0
+    remapped_corrected = 0
+    remapped_uncorrected = 0
+    remap_pending = False
+    remap_failure = False
+    recovery_action = "None"
+    slowdown: str | None = None  # a clock event reason
+    link_down: int | None = None
+    pcie_width = 16
+    memory_test_fails = False
+
+    @property
+    def smi_bus_id(self) -> str:
+        return f"0000{self.bus_id.upper()}"
+
+
+class Node(Record):
+    folder: str
+    name: str
+    model: str
+    gpus: list[Gpu]
+    driver_version: str  # of the loaded module
+    library_version: str
+    fabric_manager_version: str | None
+    units: dict[str, str]  # ActiveState, by name
+    unit_journal: list[str]  # Fabric Manager's
+    kernel_log: list[tuple[str, float, float, str]]  # boot id, uptime, epoch, message
+    boot_id: str
+    booted_at: float
+    format = FORMAT
+    fabric_registered = True
+    smi_hangs = False
+    acs_on = False
+    port_down: int | None = None
+    unreachable = False
+
+    @property
+    def root(self) -> str:
+        return os.path.join(self.folder, "root")
+
+    @property
+    def uptime_s(self) -> float:
+        return time.time() - self.booted_at
+
+    def log(self, message: str, ago_s: float = 0) -> None:
+        self.kernel_log.append((self.boot_id, self.uptime_s - ago_s, time.time() - ago_s, message))
+
+
+def load(folder: str) -> Node:
+    with open(os.path.join(folder, "state.json")) as file:
+        values = json.load(file)
+    return Node(**{**values, "folder": folder, "gpus": [Gpu(**gpu) for gpu in values["gpus"]]})
+
+
+def save(node: Node) -> None:
+    path = os.path.join(node.folder, "state.json")
+    with open(f"{path}.new", "w") as file:
+        json.dump({**vars(node), "format": FORMAT}, file, default=vars)
+    os.replace(f"{path}.new", path)

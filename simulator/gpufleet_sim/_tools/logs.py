@@ -1,0 +1,50 @@
+"""journalctl and dmesg."""
+
+from __future__ import annotations
+
+import json
+import time
+
+from .._state import FABRIC_MANAGER, Node
+from .main import Exit, read_options, spellings
+
+
+def journalctl(node: Node, arguments: list[str]) -> int:
+    options, matches = read_options(
+        arguments,
+        spellings("-k --dmesg", "-b --boot", "--no-pager", "-q --quiet"),
+        spellings("-o --output", "--output-fields", "-u --unit", "-n --lines", "-S --since", "-g --grep"),
+        Exit(1, "journalctl: unrecognized option '{}'", on_stderr=True),
+    )
+    output = options.get("output", "short")
+    if output not in ("short", "short-iso", "json"):
+        raise Exit(1, f"Unknown output format '{output}'.", on_stderr=True)
+    if any("=" not in match for match in matches):
+        raise Exit(1, f"Failed to add match '{matches[0]}': Invalid argument", on_stderr=True)
+    stamp = "%b %d %H:%M:%S" if output == "short" else "%Y-%m-%dT%H:%M:%S%z"
+    if "unit" in options:
+        for line in node.unit_journal if options["unit"].startswith(FABRIC_MANAGER) else ():
+            print(time.strftime(stamp, time.localtime(node.booted_at + 40)), node.name, line)
+        return 0
+    this_boot = "boot" in options or "dmesg" in options
+    for position, (boot_id, uptime, epoch, message) in enumerate(node.kernel_log):
+        if (this_boot and boot_id != node.boot_id) or not any(w in message for w in options.get("grep", "").split("|")):
+            continue
+        if output != "json":
+            print(time.strftime(stamp, time.localtime(epoch)), node.name, "kernel:", message)
+            continue
+        entry = {"__CURSOR": f"i={position:x};b={boot_id}", "__REALTIME_TIMESTAMP": f"{epoch * 1e6:.0f}"}
+        entry.update(dict.fromkeys(("__MONOTONIC_TIMESTAMP", "_SOURCE_MONOTONIC_TIMESTAMP"), f"{uptime * 1e6:.0f}"))
+        print(json.dumps({**entry, "_BOOT_ID": boot_id, "MESSAGE": message}, separators=(",", ":")))
+    return 0
+
+
+def dmesg(node: Node, arguments: list[str]) -> int:
+    options, _ = read_options(
+        arguments, spellings("-T --ctime"), {}, Exit(1, "dmesg: unrecognized option '{}'", on_stderr=True)
+    )
+    for boot_id, uptime, epoch, message in node.kernel_log:
+        if boot_id == node.boot_id:
+            stamp = time.ctime(epoch) if "ctime" in options else f"{uptime:12.6f}"
+            print(f"[{stamp}]", message.replace("\n", "\n" + " " * 15))
+    return 0

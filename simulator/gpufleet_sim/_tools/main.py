@@ -1,0 +1,62 @@
+"""The entry point of every stand-in program: argv is the node's folder, the program's name, and its arguments."""
+
+from __future__ import annotations
+
+import sys
+
+from .._state import load
+
+# Program: (module, function). A function takes the node and the arguments, prints, and returns the exit code.
+PROGRAMS = {
+    "nvidia-smi": ("nvidia_smi", "main"),
+    "dcgmi": ("dcgmi", "main"),
+    "journalctl": ("logs", "journalctl"),
+    "dmesg": ("logs", "dmesg"),
+    "systemctl": ("services", "systemctl"),
+    "nv-fabricmanager": ("services", "fabric_manager"),
+    "ssh": ("services", "ssh"),
+}
+
+
+def main() -> None:
+    folder, program, *arguments = sys.argv[1:]
+    module, function = PROGRAMS[program]
+    run = getattr(__import__(f"{__package__}.{module}", fromlist=[function]), function)
+    try:
+        sys.exit(run(load(folder), arguments))
+    except Exit as stop:
+        print(stop.message, file=sys.stderr if stop.on_stderr else sys.stdout)
+        sys.exit(stop.code)
+
+
+class Exit(Exception):
+    """Print a message, and end the program."""
+
+    def __init__(self, code: int, message: str, on_stderr: bool = False) -> None:
+        super().__init__(message)
+        self.code, self.message, self.on_stderr = code, message, on_stderr
+
+
+def read_options(
+    arguments: list[str], flags: dict[str, str], valued: dict[str, str], unknown: Exit
+) -> tuple[dict[str, str], list[str]]:
+    """Return (options by their canonical name, the other words). `unknown` has {} in its message for the option."""
+    options: dict[str, str] = {}
+    words: list[str] = []
+    rest = iter(arguments)
+    for argument in rest:
+        name, equals, value = argument.partition("=")
+        if argument in flags:
+            options[flags[argument]] = ""
+        elif name in valued:
+            options[valued[name]] = value if equals else next(rest, "")
+        elif argument.startswith("-"):
+            raise Exit(unknown.code, unknown.message.format(argument), unknown.on_stderr)
+        else:
+            words.append(argument)
+    return options, words
+
+
+def spellings(*options: str) -> dict[str, str]:
+    """Map every spelling of each option, such as "-q --query", to its last one."""
+    return {name: option.split()[-1].lstrip("-") for option in options for name in option.split()}

@@ -1,0 +1,129 @@
+"""Draw a node's /proc, /sys and /var/log from its state."""
+
+from __future__ import annotations
+
+import shutil
+import struct
+import time
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from ._models import MODELS, Model
+from ._state import DCGM, FABRIC_MANAGER, PERSISTENCED, Node
+
+_DAEMONS = {
+    FABRIC_MANAGER: (2107, "nv-fabricmanage"),
+    PERSISTENCED: (1893, "nvidia-persiste"),
+    DCGM: (2291, "nv-hostengine"),
+}
+_GIGATRANSFERS = {3: "8.0", 4: "16.0", 5: "32.0"}
+_LINK_NAMES = {100: "EDR", 200: "HDR", 400: "NDR"}
+_ACS_REDIRECTING = 0x1D
+
+
+def draw(node: Node) -> None:
+    root, model = Path(node.root), MODELS[node.model]
+    _draw_proc(root / "proc", node)
+    _draw_pci(root / "sys", node, model)
+    _draw_infiniband(root / "sys/class/infiniband", node, model)
+    if model.needs_fabric_manager and node.fabric_registered:
+        stamp = time.strftime("[%b %d %Y %H:%M:%S] [INFO] [tid 2107]", time.localtime(node.booted_at + 40))
+        lines = (
+            f"Fabric Manager version {node.driver_version} is running with the following configuration options",
+            "Connected to 1 node.",
+            "Successfully configured all the available NVSwitches to route GPU NVLink traffic.",
+        )
+        _write(root / "var/log", {"fabricmanager.log": "\n".join(f"{stamp} {line}" for line in lines)})
+
+
+def _write(folder: Path, files: Mapping[str, object]) -> None:
+    for name, content in files.items():
+        path, data = folder / name, content if isinstance(content, bytes) else f"{content}\n".encode()
+        if not path.exists() or path.read_bytes() != data:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+
+
+def _link(path: Path, target: str) -> None:
+    if not path.is_symlink():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(target)
+
+
+def _draw_proc(proc: Path, node: Node) -> None:
+    modules = ("nvidia_uvm", "nvidia_peermem", "nvidia", "mlx5_ib", "ib_umad")
+    files = {
+        "1/comm": "systemd",
+        "uptime": f"{node.uptime_s:.2f} {node.uptime_s * 200:.2f}",
+        "cpuinfo": "processor\t: 0\nvendor_id\t: GenuineIntel\nflags\t\t: fpu vme de pse tsc msr pae sse2 avx512f",
+        "modules": "\n".join(f"{name} 1048576 0 - Live 0x0000000000000000" for name in modules),
+        "sys/kernel/hostname": node.name,
+        "sys/kernel/osrelease": "6.8.0-79-generic",
+        "sys/kernel/random/boot_id": uuid.UUID(node.boot_id),
+        "driver/nvidia/version": f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {node.driver_version}",
+    }
+    for gpu in node.gpus:
+        files[f"driver/nvidia/gpus/{gpu.bus_id}/information"] = (
+            f"Model: \t\t {MODELS[node.model].product}\nGPU UUID: \t {gpu.uuid}\nBus Location: \t {gpu.bus_id}\n"
+            f"Device Minor: \t {gpu.index}\nGPU Excluded:\t No"
+        )
+    for unit, (pid, name) in _DAEMONS.items():
+        if node.units.get(unit) == "active":
+            files.update({f"{pid}/comm": name, f"{pid}/status": f"Name:\t{name}\nState:\tS (sleeping)"})
+        else:
+            shutil.rmtree(proc / str(pid), ignore_errors=True)
+    _write(proc, files)
+
+
+def _draw_pci(sys: Path, node: Node, model: Model) -> None:
+    def device(chain: list[str], vendor: str, product: str, kind: str, width: int = 16, config: bytes = b"") -> Path:
+        place = f"devices/pci{chain[0][:7]}/" + "/".join(chain)
+        speed = f"{_GIGATRANSFERS[model.pcie_generation]} GT/s PCIe"
+        files = {"vendor": f"0x{vendor}", "device": f"0x{product}", "class": f"0x{kind}", "max_link_width": 16}
+        files.update(current_link_speed=speed, max_link_speed=speed, current_link_width=width)
+        _write(sys / place, {**files, "config": config or _config_space(vendor, product, None)})
+        _link(sys / "bus/pci/devices" / chain[-1], f"../../../{place}")
+        return sys / place
+
+    for gpu in node.gpus:
+        bus = int(gpu.bus_id[5:7], 16)
+        chain = [f"0000:{bus - 3:02x}:01.0", f"0000:{bus - 2:02x}:00.0", f"0000:{bus - 1:02x}:00.0", gpu.bus_id]
+        device(chain[:1], "8086", "352a", "060400", config=_config_space("8086", "352a", _ACS_REDIRECTING))
+        device(chain[:2], "1000", "c030", "060400")
+        device(
+            chain[:3], "1000", "c030", "060400", config=_config_space("1000", "c030", _ACS_REDIRECTING * node.acs_on)
+        )
+        dead = b"\xff" * 4096 if gpu.lost else b""
+        folder = device(chain, "10de", model.device_id, "030200", 63 if gpu.lost else gpu.pcie_width, dead)
+        _link(folder / "driver", "../../../../../../bus/pci/drivers/nvidia")
+    for number in range(model.switch_count):
+        device([f"0000:{5 + number:02x}:00.0"], "10de", model.switch_id or "", "068000", width=2)
+
+
+def _config_space(vendor: str, product: str, acs_control: int | None) -> bytes:
+    space = bytearray(4096)
+    struct.pack_into("<HH", space, 0, int(vendor, 16), int(product, 16))
+    # The extended capabilities: AER, and ACS behind it.
+    struct.pack_into("<I", space, 0x100, 0x0001 | 2 << 16 | (0 if acs_control is None else 0x148 << 20))
+    if acs_control is not None:
+        struct.pack_into("<IHH", space, 0x148, 0x000D | 1 << 16, 0x5F, acs_control)
+    return bytes(space)
+
+
+def _draw_infiniband(folder: Path, node: Node, model: Model) -> None:
+    # A Blackwell board shows its switches only as four more ConnectX functions.
+    managers = 4 if model.needs_fabric_manager and not model.switch_count else 0
+    for number in range(len(node.gpus) + managers):
+        manages, down = number >= len(node.gpus), number == node.port_down
+        gbps = 100 if manages else model.infiniband_gbps
+        files = {
+            "hca_type": "MT4129",
+            "device/vpd": b"\x82\x0a\x00ConnectX-7" + b" SMDL=SW_MNG" * manages,
+            "ports/1/link_layer": "InfiniBand",
+            "ports/1/state": "1: DOWN" if down else "4: ACTIVE",
+            "ports/1/phys_state": "2: Polling" if down else "5: LinkUp",
+            "ports/1/rate": "10 Gb/sec (4X SDR)" if down else f"{gbps} Gb/sec (4X {_LINK_NAMES[gbps]})",
+            "ports/1/counters/link_downed": int(down),
+        }
+        _write(folder / f"mlx5_{number}", files)
