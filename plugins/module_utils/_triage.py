@@ -33,11 +33,6 @@ def triage(node: Node, policy: Policy, diag_level: int = 1) -> dict[str, Any]:
     return conclude(look, policy)
 
 
-def longest_triage_s(timeout: float, diag_level: int) -> int:
-    """Two looks of up to five probes in a row, the diagnostic, and time to connect. Beyond it the node itself hangs."""
-    return round(10 * timeout + dcgm.DEADLINES_S.get(diag_level, 0) + 120)
-
-
 def _probe(node: Node, with_diag: bool) -> Captures:
     return side_by_side(
         lambda: _probe_gpus(node, with_diag),

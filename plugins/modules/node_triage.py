@@ -24,6 +24,12 @@ options:
     type: int
     choices: [0, 1, 2, 3, 4]
     default: 1
+  pack_facts:
+    description:
+      - Return RV(packed_facts) in place of RV(facts).
+      - Ansible copies every value of a result several times, one host after another, which slows a large play.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -63,13 +69,19 @@ unchecked:
   elements: dict
 facts:
   description: What was read. C(docs/report.md) lists the keys.
-  returned: success
+  returned: unless O(pack_facts)
   type: dict
+packed_facts:
+  description: RV(facts) as one JSON text.
+  returned: with O(pack_facts)
+  type: str
 policy:
   description: O(policy) as given, for the comparison with the fleet.
   returned: success
   type: dict
 """
+
+import json
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -83,6 +95,7 @@ def main() -> None:
         "policy": {"type": "dict", "default": {}},
         "expected": {"type": "dict", "default": {}},
         "diag_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 1},
+        "pack_facts": {"type": "bool", "default": False},
     }
     module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
     params = module.params
@@ -91,7 +104,10 @@ def main() -> None:
     except PolicyError as error:
         module.fail_json(msg=str(error))
     level = min(params["diag_level"], 1) if module.check_mode else params["diag_level"]
-    module.exit_json(changed=False, policy=params["policy"], **triage(node_of(module), policy, level))
+    result = triage(node_of(module), policy, level)
+    if params["pack_facts"]:
+        result["packed_facts"] = json.dumps(result.pop("facts"), separators=(",", ":"))
+    module.exit_json(changed=False, policy=params["policy"], **result)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from ..module_utils._plain import plain
 from ..module_utils._policy import Policy, load_policy, suggestion
 from ..module_utils._readings import gpu_view
 from ..module_utils._rules.xid_decoding import classify
-from ..module_utils._triage import longest_triage_s
 from ..module_utils._views import kernel_view
 from ._report.model import worst_first
 from ._saved_output import judge_saved, read_saved
@@ -92,10 +91,6 @@ def select_findings(
     ]
 
 
-def triage_deadline(timeout: float | str, diag_level: int | str = 1) -> int:
-    return longest_triage_s(float(timeout), int(diag_level))
-
-
 def _text(value: object, looks_like: Callable[[str], bool] | None = None, tool: str = "") -> str:
     if not isinstance(value, str):
         raise ValueError(f"expected text, such as a command's stdout, not {type(value).__name__}")
@@ -131,5 +126,4 @@ FILTERS: tuple[Callable[..., Any], ...] = (
     judge_output,
     select_nodes,
     select_findings,
-    triage_deadline,
 )

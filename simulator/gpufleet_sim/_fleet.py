@@ -21,6 +21,12 @@ from ._tools.main import PROGRAMS
 
 MAX_NODES = 10_000
 _HANG_TIMEOUT_S = 5
+_WRAPPER = """#!/bin/sh
+node={node}
+answer="$node/answers/{program} $*"
+[ "$answer" -nt "$node/state.json" ] && command -p cat "$answer" && exit
+exec {python} "$node" {program} "$@"
+"""
 _NOTE = "These nodes are simulated. No real GPU was examined."
 
 
@@ -92,12 +98,14 @@ def _new_node(folder: Path, name: str, model_name: str) -> Node:
 
 def _install(node: Node) -> None:
     folder = Path(node.folder)
-    (folder / "bin").mkdir(parents=True)
+    for name in ("bin", "answers"):
+        (folder / name).mkdir(parents=True)
     start = "import sys; sys.path[0:0] = [sys.argv.pop(1)]; from gpufleet_sim._tools.main import main; main()"
+    python = shlex.join([sys.executable, "-IS", "-c", start, str(Path(__file__).parents[1])])
     for program in PROGRAMS:
         if program != "nv-fabricmanager" or node.fabric_manager_version:
-            argv = [sys.executable, "-IS", "-c", start, str(Path(__file__).parents[1]), node.folder, program]
-            (folder / "bin" / program).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+            script = _WRAPPER.format(node=shlex.quote(node.folder), program=program, python=python)
+            (folder / "bin" / program).write_text(script)
             (folder / "bin" / program).chmod(0o755)
     _state.save(node)
     _tree.draw(node)

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 
 from .text import BUS_ID, bus_id, quoted
 
-_MESSAGES = (
-    ("mismatch", r"Driver/library version mismatch"),
-    ("not_loaded", r"couldn.t communicate with the NVIDIA driver|NVML: Driver Not Loaded"),
-    ("library_missing", r"couldn.t find libnvidia-ml"),
-    ("power_cable", r"insufficiently powered|Insufficient External Power"),
-    ("lost", r"Unable to determine the device handle for (?:GPU|gpu)"),
-    ("inforom", r"infoROM is corrupted at gpu"),
-    ("no_devices", r"No devices were found"),
-    ("no_access", r"Failed to initialize NVML: "),
-)
-_ANY = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MESSAGES))
+# Plain substrings: every report is searched for them, and a regular expression takes far longer.
+_MESSAGES = {
+    "Driver/library version mismatch": "mismatch",
+    "t communicate with the NVIDIA driver": "not_loaded",
+    "NVML: Driver Not Loaded": "not_loaded",
+    "t find libnvidia-ml": "library_missing",
+    "insufficiently powered": "power_cable",
+    "Insufficient External Power": "power_cable",
+    "Unable to determine the device handle for ": "lost",
+    "infoROM is corrupted at gpu": "inforom",
+    "No devices were found": "no_devices",
+    "Failed to initialize NVML: ": "no_access",
+}
 _DENIED = re.compile(r"Insufficient Permissions|blocked by the operating system")
 
 
@@ -30,17 +32,16 @@ class SmiMessage:
 
 
 def looks_like(text: str) -> bool:
-    return bool(_ANY.search(text))
+    return any(words in text for words in _MESSAGES)
 
 
 def parse(text: str) -> list[SmiMessage]:
     messages: dict[str, SmiMessage] = {}
     for line in map(quoted, text.splitlines() if looks_like(text) else ()):
-        kinds = {match.lastgroup for match in _ANY.finditer(line)}
+        kind = next((kind for words, kind in _MESSAGES.items() if words in line), None)
         # A process's name is its owner's to choose, and must not pass for a message.
-        if not kinds or re.search(r"<process_name>|^Name +:|^\|", line):
+        if not kind or re.search(r"<process_name>|^Name +:|^\|", line):
             continue
-        kind = next(kind for kind, _ in _MESSAGES if kind in kinds)
         address = re.search(BUS_ID, line)
         index = re.search(r"for (?:GPU|gpu) ?(\d{1,3}): ", line)
         messages[line] = SmiMessage(

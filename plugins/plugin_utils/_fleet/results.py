@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +22,8 @@ def judge_fleet(results: Mapping[str, Mapping[str, Any] | None]) -> dict[str, di
 
 
 def node_of(result: Mapping[str, Any] | None) -> dict[str, Any]:
+    if result and "packed_facts" in result:
+        result = {**result, "facts": json.loads(result["packed_facts"])}
     if result and all(key in result for key in NODE_KEYS):
         return {key: result[key] for key in NODE_KEYS}
     return unknown_node("node", why_not_examined(result))

@@ -13,8 +13,10 @@
     diag_level: "{{ gpufleet_diag_level }}"
     policy: "{{ gpufleet_policy }}"
     expected: "{{ gpufleet_expected }}"
+    pack_facts: true
   become: true
-  timeout: "{{ gpufleet_timeout | gpufleet.diagnostics.triage_deadline(gpufleet_diag_level) }}"
+  # Beyond two looks of five probes in a row and the longest diagnostic, the node itself hangs.
+  timeout: "{{ (10 * gpufleet_timeout | float + (12120 if gpufleet_diag_level | int > 1 else 120)) | int }}"
   ignore_errors: true
   ignore_unreachable: true
   register: gpufleet_triage
