@@ -15,7 +15,7 @@ import yaml
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers import kernel_log
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_condenser import LogCondenser
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.text import clean
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy, PolicyError, load_policy
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy, load_policy
 
 from ._exit import UserError
 
@@ -83,12 +83,15 @@ def read_policy(path: str | None) -> Policy:
     """The file has the shape of a group_vars file, so that one serves both the playbooks and this command."""
     if path is None:
         return Policy()
+    # Imports Ansible, which only those who give a file should wait for.
+    from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._variables import PREFIX, load_specs, problems
+
     try:
         values: Any = yaml.safe_load(clean(read_file(path).text))
         if not isinstance(values, dict) or not {"gpufleet_policy", "gpufleet_expected"} & set(values):
             raise UserError(f"{path} sets neither gpufleet_policy nor gpufleet_expected")
+        for problem in problems({str(k): v for k, v in values.items() if str(k).startswith(PREFIX)}, load_specs()):
+            raise UserError(f"{path}: {problem}")
         return load_policy(values.get("gpufleet_policy"), values.get("gpufleet_expected"))
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    except PolicyError as error:
-        raise UserError(f"{path}: gpufleet_{error}") from error

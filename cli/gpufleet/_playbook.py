@@ -108,7 +108,7 @@ def _existing(source: str) -> str:
 
 
 def _environment() -> dict[str, str]:
-    """The collection's ansible.cfg, or else the user's with the collection's forks and pipelining where it is silent."""
+    """The user's ansible.cfg, with forks and pipelining where it is silent; without one, the collection's."""
     ours, theirs = ROOT / "playbooks" / "ansible.cfg", find_ini_config_file()
     environment = {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])}
     # Left alone, ansible-runner turns host key checking off.

@@ -8,7 +8,7 @@ from typing import Any
 
 def internal(default: Any = MISSING, factory: Any = MISSING) -> Any:
     """A dataclass field that stays out of results, and so out of the public contract."""
-    return field(default=default, default_factory=factory, metadata={"internal": True})  # type: ignore[call-overload]
+    return field(default=default, default_factory=factory, metadata={"internal": True})
 
 
 def plain(value: Any) -> Any:

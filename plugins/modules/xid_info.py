@@ -61,7 +61,7 @@ incidents:
   elements: dict
   contains:
     kind:
-      description: V(xid), V(sxid), V(off_bus), V(init_failed), V(api_mismatch), V(signature), V(gsp_firmware) or V(aer).
+      description: One of xid, sxid, off_bus, init_failed, api_mismatch, signature, gsp_firmware and aer.
       type: str
     bus_id:
       description: The device's PCI address, or null.

@@ -82,6 +82,8 @@ def select_findings(
     nodes: object, status: Choice = None, action: Choice = None, drain: bool | None = None
 ) -> list[Json]:
     statuses, actions = _choice(status, STATUSES), _choice(action, ACTIONS)
+    if drain not in (None, True, False):
+        raise ValueError(f"drain must be true or false, not {drain!r}; pass a string through the bool filter")
     single = isinstance(nodes, Mapping) and isinstance(nodes.get("findings"), list)
     return [
         {**finding} if single else {**finding, "node": name}

@@ -35,6 +35,9 @@ def need(facts: Facts, declared: bool | None = None) -> tuple[bool | None, str]:
     models = {find_model(gpu.name, gpu.device_id) for gpu in facts.gpus if not gpu.lost}
     if models and all(model and model.form != "sxm" for model in models):
         return False, "these GPUs have no NVSwitch on the node"
+    unit = facts.units.get(services.FABRIC_MANAGER)
+    if facts.pci is None and unit and unit.installed and any(gpu.fabric_state for gpu in facts.gpus):
+        return True, "it is installed, and the GPUs register with a fabric"
     if facts.pci is None:
         return None, "the PCI bus was not read"
     if any(model and model.key == "blackwell-sxm" for model in models) and not facts.host.is_root:
@@ -60,6 +63,8 @@ def versions(facts: Facts) -> tuple[str | None, str | None]:
     """(Fabric Manager's, the loaded driver's). The log speaks only where the programs themselves did not."""
     log = facts.fabric_log
     installed, loaded = facts.fabric_manager_version, facts.kernel_driver.version or facts.driver_version
+    if facts.kernel_driver.containerised:
+        installed = None  # the one that runs is the container's, not whichever the host has
     if log and log.mismatched_driver_version and not fabric_manager_runs(facts):
         return installed or log.version, loaded or log.mismatched_driver_version
     return installed, loaded

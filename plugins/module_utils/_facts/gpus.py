@@ -11,6 +11,12 @@ from .model import Facts
 
 _BUSY_MEMORY_MIB = 2048
 _BUSY_PERCENT = 5
+_CLEAN_READINGS = {"recovery_action": "None", "fabric_state": "Completed", "fabric_status": "Success"}
+_WORSE_WHEN_HIGHER = (
+    *("lost", "temperature_c", "ecc_uncorrected_volatile", "sram_threshold_exceeded", "unrepairable_memory"),
+    *("remap_failure", "remap_pending", "retirement_pending", "channel_repair_pending", "tpc_repair_pending"),
+    "fabric_route_unhealthy",
+)
 _LINK_QUERIES = ("nvlink_status", "nvlink_errors")
 
 
@@ -21,7 +27,7 @@ def read_smi(facts: Facts, captures: Mapping[str, Capture]) -> None:
         facts.smi_hang = main.stderr.splitlines() if not main.argv else [main.problem]
         facts.skip("nvidia-smi", facts.smi_hang[0], blocking=True)
         return
-    facts.smi_messages += smi_messages.parse(main.text)
+    facts.smi_messages = smi_messages.parse(main.text)
     for report in smi_xml.parse(main.stdout):
         add_report(facts, report, "nvidia-smi")
     for name, capture in captures.items():
@@ -35,6 +41,10 @@ def read_smi(facts: Facts, captures: Mapping[str, Capture]) -> None:
 
 def _read_detail(facts: Facts, name: str, capture: Capture) -> None:
     kind, _, index = name.partition(".")
+    if name != "smi" and kind in ("smi", "smi_list", "topology", *_LINK_QUERIES):
+        facts.smi_messages += [m for m in smi_messages.parse(capture.text) if m not in facts.smi_messages]
+        if capture.outcome == TIMED_OUT and kind != "topology":  # that one is slow on large machines anyway
+            facts.smi_hang.append(capture.problem)
     if kind == "smi" and index:
         gpus = [gpu for report in smi_xml.parse(capture.stdout) if not report.incomplete for gpu in report.gpus]
         for gpu in gpus:
@@ -49,9 +59,7 @@ def _read_detail(facts: Facts, name: str, capture: Capture) -> None:
     elif kind == "smi_list" or kind in _LINK_QUERIES:
         for gpu in smi_devices.parse(capture.stdout)[0].gpus:
             add_gpu(facts, gpu)
-        if kind == "smi_list":
-            facts.smi_messages += smi_messages.parse(capture.text)
-        elif not capture.ok:
+        if kind != "smi_list" and not capture.ok:
             facts.skip(kind.replace("_", " "), capture.problem)
 
 
@@ -78,22 +86,27 @@ def add_gpu(facts: Facts, new: Gpu) -> None:
     if known is None:
         facts.gpus.append(new)
         return
+    kept = {name for name in vars(new) if _hides_fault(known, new, name)}
     for name, value in vars(new).items():
         old = getattr(known, name)
         if name == "clock_event_reasons" and old and value:
             known.clock_event_reasons = list(dict.fromkeys(old + value))
         elif isinstance(old, dict) and value:
-            old.update({key: item for key, item in value.items() if item and not _hides_fault(known, new, key)})
+            old.update({key: item for key, item in value.items() if item and key not in kept})
         elif value not in (None, [], {}) or old is None:
-            setattr(known, name, old if _hides_fault(known, new, name) else value)
+            setattr(known, name, old if name in kept else value)
 
 
 def _hides_fault(known: Gpu, new: Gpu, name: str) -> bool:
     """Of two samples of one GPU, a later clean reading does not erase an earlier bad one."""
-    if name == "recovery_action":
-        return new.recovery_action == "None" and known.recovery_action is not None
-    rising = name in ("lost", "temperature_c", "remap_failure", "remap_pending", "ecc_uncorrected_volatile")
-    return rising and (getattr(known, name) or 0) > (getattr(new, name) or 0)
+    if name in _CLEAN_READINGS:
+        return getattr(new, name) == _CLEAN_READINGS[name] and getattr(known, name) is not None
+    if name.startswith("nvlinks_") or name == "pcie_width":
+        measure = "pcie_width" if name == "pcie_width" else "nvlinks_up"
+        return None not in (getattr(known, measure), getattr(new, measure)) and getattr(known, measure) < getattr(
+            new, measure
+        )
+    return name in _WORSE_WHEN_HIGHER and (getattr(known, name) or 0) > (getattr(new, name) or 0)
 
 
 def _is_same(known: Gpu, new: Gpu) -> bool:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Mapping
 
-from .._capture import Capture
+from .._capture import TIMED_OUT, Capture
 from .._parsers import kernel_log
 from .._parsers.kernel_log import Event, KernelLog
 from .model import Facts
@@ -17,6 +16,8 @@ _NOT_FAULTS = ("driver_loaded", "oom_kill")
 _GPU_KINDS = ("xid", "off_bus")
 _RESET_DONE = re.compile(r"from 0x[14] \(.*\) to 0x0 ")
 _LISTED_LINES = 8
+_CLOCK_SLACK_S = 300  # dmesg -T and the journal can disagree by minutes
+_COPIES_TRIED = 500
 
 
 @dataclass
@@ -34,9 +35,9 @@ def read_kernel_log(facts: Facts, captures: Mapping[str, Capture]) -> None:
     tried = [(name, captures[name]) for name in _SOURCES if name in captures]
     usable = [(name, capture) for name, capture in tried if capture.ok and kernel_log.looks_like(capture.stdout)]
     dmesg = captures.get("dmesg")
-    if not usable and dmesg and dmesg.ok and not dmesg.text.strip():
+    if not usable and dmesg and dmesg.ok and not dmesg.text.strip() and tried[0][1].outcome != TIMED_OUT:
         usable = [("dmesg", dmesg)]
-        facts.skip("kernel log history", "dmesg is empty, so it was cleared; there is no journal or syslog file")
+        facts.skip("kernel log history", "dmesg is empty, and neither the journal nor a syslog file could be read")
     if not usable:
         hint = "; run as root" if facts.host.is_root is False else ""
         facts.skip("kernel log", "; ".join(capture.problem for _, capture in tried) + hint, blocking=True)
@@ -60,16 +61,49 @@ def add_log(facts: Facts, log: KernelLog) -> None:
         facts.kernel_log = log
         return
 
-    def identity(event: Event) -> tuple[object, ...]:
-        return event.kind, event.bus_id, event.code, event.pid, event.text.strip()
-
-    known = Counter(identity(event) for event in facts.kernel_log.events)
+    known = facts.kernel_log
+    for one, other in ((known, log), (log, known)):
+        for event in one.events if other.last_boot else ():
+            if (
+                event.boot == 0
+                and other.last_boot
+                and (other.last_boot.seconds_after(event.stamp) or 0) > _CLOCK_SLACK_S
+            ):
+                event.boot = -1
+    unmatched: dict[tuple[object, ...], list[Event]] = {}
+    for event in known.events:
+        unmatched.setdefault(_wording(event), []).append(event)
     for event in log.events:
-        known[identity(event)] -= 1
-        if known[identity(event)] < 0 and event.kind != "driver_loaded":
-            facts.kernel_log.events.append(event)
+        alike = unmatched.get(_wording(event), [])
+        copy = next((position for position, old in enumerate(alike[:_COPIES_TRIED]) if _same_moment(old, event)), None)
+        if copy is not None:
+            original = alike.pop(copy)
+            original.boot = min(original.boot, event.boot)
+        elif event.kind != "driver_loaded":
+            known.events.append(event)
+    known.last_boot = log.last_boot or known.last_boot
+    known.unreadable += log.unreadable
     facts.kernel_log.uuids.update(log.uuids)
     facts.kernel_log.serials.update(log.serials)
+
+
+def _wording(event: Event) -> tuple[object, ...]:
+    return event.kind, event.bus_id, event.code, event.pid, event.text.strip()
+
+
+def _same_moment(one: Event, other: Event) -> bool:
+    if one.stamp.uptime_s is not None and other.stamp.uptime_s is not None:
+        return abs(one.stamp.uptime_s - other.stamp.uptime_s) < 1
+    apart = one.stamp.seconds_after(other.stamp)
+    return one.boot == other.boot if apart is None else abs(apart) <= _CLOCK_SLACK_S
+
+
+def _follows(mark: Event, event: Event) -> bool:
+    """A later line is not always a later moment: people paste excerpts together."""
+    if mark.stamp.uptime_s is not None and event.stamp.uptime_s is not None:
+        return mark.stamp.uptime_s >= event.stamp.uptime_s
+    apart = mark.stamp.seconds_after(event.stamp)
+    return mark.stamp == event.stamp if apart is None else apart >= 0
 
 
 def group_incidents(log: KernelLog, gap_s: float) -> list[Incident]:
@@ -89,7 +123,8 @@ def group_incidents(log: KernelLog, gap_s: float) -> list[Incident]:
         reloaded = event.kind == "driver_loaded"
         if reloaded or (event.kind == "xid" and event.code == 154 and _RESET_DONE.search(event.text)):
             for incident in incidents:
-                incident.reset_since |= incident.boot == event.boot and (reloaded or incident.bus_id == event.bus_id)
+                concerned = incident.boot == event.boot and (reloaded or incident.bus_id == event.bus_id)
+                incident.reset_since |= concerned and _follows(event, incident.events[-1])
     return incidents
 
 

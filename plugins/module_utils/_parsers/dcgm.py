@@ -75,7 +75,7 @@ def parse(text: str) -> Diag:
 def _conclude(diag: Diag) -> None:
     for result in diag.test_results:
         if result.status in ("fail", "warn") and not result.errors:
-            result.errors.append(_error({"warning": f"{result.test}: {result.status}"}, result))
+            result.errors.append(_error({"warning": f"the result is {result.status}, with no message"}, result))
     # A test can pass and still carry an error.
     errors = [error for result in diag.test_results if result.status != "skip" for error in result.errors]
     if any(error.kind != "not_run" for error in errors):
@@ -126,7 +126,8 @@ def _read_run(run: dict[str, Any], diag: Diag) -> None:
         diag.reason = diag.reason or "the JSON has none of dcgmi's layouts"
         root = {"test_categories": root}
     for place in (run, root, *_dicts([run.get("metadata")])):
-        diag.version = _text(place.get("version")) or diag.version
+        version = _text(place.get("version")) or ""
+        diag.version = version if version.count(".") == 2 else diag.version  # the backend prints its schema's here
         diag.driver_version = _text(place.get("Driver Version Detected")) or diag.driver_version
     diag.reason = _text(root.get("runtime_error")) or diag.reason
     _read_serials(run, diag)
@@ -179,6 +180,10 @@ def _result(entry: dict[str, Any], test: str, category: str | None, gpu_id: int 
         if warning:
             given = warning if isinstance(warning, dict) else {"warning": warning, "error_id": entry.get("error_id")}
             result.errors.append(_error(given, result))
+    # Before 3.3 a Deployment result has no GPU of its own, but its message names one.
+    named = re.search(r"\bGPU (\d{1,3})\b", result.errors[0].message) if result.errors else None
+    if named and not {"entity_id", "gpu_id", "gpu_ids"} & set(entry) and isinstance(warnings, str):
+        result.gpu_id = int(named.group(1))
     result.info = [quoted(str(line)) for line in (info if isinstance(info, list) else [info]) if line]
     return result
 

@@ -13,23 +13,27 @@ from .log_stamps import Stamp, from_epoch, read_stamp
 from .text import BUS_ID, VERSION, bus_id, quoted
 
 _ANY_KERNEL_LINE = re.compile(
-    r"NVRM: |SXid \(|PCIe Bus Error|AER: |Key was rejected by service| kernel: |\"_BOOT_ID\""
+    r"NVRM: |SXid \(|PCIe Bus Error|AER: |Key was rejected by service|\"_BOOT_ID\""
+    r"|(?:^|:\d\d\S* \S+ |\d\] \S+ )kernel: "
     r"|^(?:<\d+>)?\[ *\d+\.\d{3,6}\]|^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] |^\d{1,3},\d+,\d+,[^;\n]{0,40};"
     r"|^kern +:\w+ *: |^\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-]| kern: +\w+: ",
     re.MULTILINE,
 )
 # The optional parts are the process: "pid=1, name=python, " or "pid='<unknown>', name=<unknown>, ".
 _XID = re.compile(
-    rf"NVRM: Xid \((?:PCI:)?({BUS_ID})(?: GPU-I:(\d+))?[^)]{{0,30}}\): (\d{{1,5}}),"
+    rf"NVRM: Xid \((?:PCI:)?({BUS_ID})(?: GPU-I:(\d+))?[^)]{{0,30}}\): (\d{{1,5}})(?:,|$)"
     r"(?: *pid='?(\d{1,10}|<unknown>)'?,)?(?: *name=(.{0,15}(?=, (?:Ch|channel) )|.{0,64}?(?=, |,$)),)? *(.*)"
 )
 _SXID = re.compile(rf"SXid \((?:PCI:)?({BUS_ID})\): (\d{{1,6}}), *(.*)")
 _PATTERNS = {
-    "off_bus": rf"NVRM: GPU (?:at )?(?:PCI:)?(?P<at>{BUS_ID}):? (?:GPU )?has fallen off the bus|NVRM: fallen off the bus",
+    "off_bus": rf"NVRM: GPU (?:at )?(?:PCI:)?(?P<at>{BUS_ID}):? (?:GPU )?has fallen off the bus"
+    r"|NVRM: fallen off the bus",
     "init_failed": rf"NVRM: (?:GPU (?P<at>{BUS_ID}): )?RmInitAdapter failed! \((?P<text>[^)]*)\)",
     "api_mismatch": rf"NVRM: API mismatch(?:.*? version (?P<text>{VERSION}))?",
-    "signature": r"nvidia\w*.{0,20}Key was rejected by service|Loading of (?:unsigned module|module with unavailable key)",
-    "gsp_firmware": rf"Cannot initialize GSP firmware|(?:(?P<at>{BUS_ID}): )?Direct firmware load for nvidia/\S+ failed",
+    "signature": r"nvidia\w*.{0,20}Key was rejected by service"
+    r"|Loading of (?:unsigned module|module with unavailable key)",
+    "gsp_firmware": r"Cannot initialize GSP firmware"
+    rf"|(?:(?P<at>{BUS_ID}): )?Direct firmware load for nvidia/\S+ failed",
     "aer": rf"(?P<at>{BUS_ID}): (?:AER: )?PCIe Bus Error: severity=(?P<text>[^,]+)",
     "aer_received": rf"(?P<port>{BUS_ID}): AER: (?:Multiple )?(?P<text>.{{1,30}}?) error (?:message )?received"
     rf"(?:(?::| from) (?P<at>{BUS_ID}))?",
@@ -61,6 +65,8 @@ class KernelLog:
     events: list[Event] = field(default_factory=list)
     uuids: dict[str, str] = field(default_factory=dict)  # by bus id
     serials: dict[str, str] = field(default_factory=dict)
+    last_boot: Stamp | None = None  # when the log's last boot began, if it shows that
+    unreadable: list[str] = field(default_factory=list)  # Xid lines that are cut or garbled
 
 
 def looks_like(text: str) -> bool:
@@ -70,11 +76,20 @@ def looks_like(text: str) -> bool:
 def parse(text: str, host: Host | None = None, spans_boots: bool = False) -> KernelLog:
     """`spans_boots` is for a live node's syslog files, whose last lines need not be from the current boot."""
     reader = _Reader(host or Host())
-    for line in text.split("\n"):
-        if RELEVANT.search(line):
-            reader.read(line)
+    lines = [line for line in text.split("\n") if RELEVANT.search(line)]
+    for line in reversed(lines) if host is None and _newest_first(text) else lines:
+        reader.read(line)
     reader.number_boots(spans_boots)
     return reader.log
+
+
+def _newest_first(text: str) -> bool:
+    """As `journalctl -r` prints. A clock can step back once or twice, but not at nearly every line."""
+    lines = text.split("\n")
+    stamps = [read_stamp(line[:60]) for line in lines[:: max(1, len(lines) // 200)]]
+    times = [stamp.seconds or stamp.uptime_s or 0 for stamp in stamps if stamp != Stamp()]
+    back = sum(later < earlier for earlier, later in zip(times, times[1:]))
+    return back >= 3 and back > 3 * sum(later > earlier for earlier, later in zip(times, times[1:]))
 
 
 class _Reader:
@@ -134,6 +149,9 @@ class _Reader:
 
     def _track_boot(self, line: str, stamp: Stamp) -> None:
         marker, before = BOOT.search(line), self._stamp
+        if marker and "Linux" in marker.group():
+            marker = marker if stamp != Stamp() else None  # without a stamp it is /proc/version, pasted along
+            self.log.last_boot = stamp if marker else self.log.last_boot
         # Excerpts pasted together also step back in uptime; a reboot shows by the wall clock going on meanwhile.
         restarted = (
             stamp.uptime_s is not None
@@ -184,10 +202,9 @@ class _Reader:
             fatal = "nonfatal" if "Non-Fatal" in event.text else "fatal"
             event.kind, event.text = "aer", f"uncorrectable-{fatal}" if "Uncorr" in event.text else "correctable"
             # The root port announces the error, and the device then details it: one event.
-            previous = self.log.events[-1] if self.log.events else None
-            if kind == "aer" and previous and previous.kind == "aer" and "received" in previous.line:
-                if (previous.bus_id, previous.text) == (event.bus_id, event.text):
-                    self.log.events.pop()
+            announced = [e for e in self.log.events[-1:] if kind == e.kind == "aer" and "received" in e.line]
+            if announced and (announced[0].bus_id, announced[0].text) == (event.bus_id, event.text):
+                self.log.events.pop()
         return event
 
     def _note_detail(self, line: str) -> None:
@@ -197,7 +214,9 @@ class _Reader:
         module = re.search(
             rf"NVRM: .*this kernel module has the version ({VERSION})|NVRM: has the version ({VERSION})", line
         )
-        if named:
+        if "Xid (" in line:
+            self.log.unreadable = [*self.log.unreadable[:4], quoted(line)]
+        elif named:
             self._announced = bus_id(named.group(1))
             if self._announced and named.group(2):
                 self.log.uuids[self._announced] = named.group(2)

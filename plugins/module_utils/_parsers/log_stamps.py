@@ -21,6 +21,12 @@ class Stamp(NamedTuple):
     epoch: float | None = None
     uptime_s: float | None = None
 
+    def seconds_after(self, other: Stamp) -> float | None:
+        """By the wall clock; None unless both stamps have it, and both or neither a year."""
+        if self.seconds is None or other.seconds is None or str(self.time)[0].isdigit() != str(other.time)[0].isdigit():
+            return None
+        return self.seconds - other.seconds
+
 
 def iso_time(epoch: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(epoch))

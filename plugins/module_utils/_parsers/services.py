@@ -66,8 +66,6 @@ def _from_status(body: str) -> Unit:
         unit.enabled = loaded.group(2) == "enabled"
     if active:
         unit.state, unit.evidence = active.group(1), [quoted(active.group())]
-        if active.group(2):
-            unit.result = active.group(3)
-        else:
-            unit.sub_state = active.group(3)
+        result = re.search(r"Result: ([\w-]+)", active.group())
+        unit.result, unit.sub_state = result and result.group(1), None if active.group(2) else active.group(3)
     return unit

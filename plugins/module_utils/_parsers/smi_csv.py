@@ -9,17 +9,17 @@ from .gpu import SmiReport
 from .smi_fields import CSV, CSV_COLUMNS, build_gpu
 from .text import VERSION, leading_int
 
-_HEADER_WITHIN = 40  # lines; a prompt or a title may stand above it
+_MAY_BE_HEADER = re.compile(r' *"?[a-zA-Z][\w.]*( \[\w*%?\])?"? *([,;\t]|$)')
 _OTHER_COLUMNS = ("driver_version", "kmd_version", "timestamp", "count", "clocks_event_", "clocks_throttle_", "reset_")
 
 
 def looks_like(text: str) -> bool:
-    return _find_header(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]) is not None
+    return _find_header(text.split("\n")) is not None
 
 
 def parse(text: str) -> list[SmiReport]:
     lines = text.split("\n")
-    header = _find_header(lines[:_HEADER_WITHIN])
+    header = _find_header(lines)
     if header is None:
         return []
     start, delimiter, columns = header
@@ -49,6 +49,8 @@ def parse(text: str) -> list[SmiReport]:
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
     for number, line in enumerate(lines):
+        if not _MAY_BE_HEADER.match(line):
+            continue
         delimiter = max(",;\t", key=line.count)
         columns = _column_names(_cells(line, delimiter))
         known = [name for name in columns if name in CSV_COLUMNS or name.startswith(_OTHER_COLUMNS)]

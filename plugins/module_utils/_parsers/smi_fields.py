@@ -141,6 +141,7 @@ _FIELDS: tuple[tuple[str, Callable[[str], Any], str, str, str], ...] = (
 
 # Every driver prints these in a full report, if only as N/A. One that is not there has been renamed.
 _ALWAYS_PRINTED = ("persistence_mode", "ecc_enabled", "ecc_uncorrected_volatile", "temperature_c", "pcie_width")
+_REMAPPING = ("Ampere", "Ada Lovelace", "Hopper", "Blackwell")
 _ALWAYS_PRINTED_WITH_REMAPPING = ("remap_pending", "remap_failure")
 
 # Drivers before 570 have two flags in place of the recovery action.
@@ -149,12 +150,12 @@ _RESET_FLAG = re.compile(r"(?:gpu.)?reset.status.(.+)")
 _REASON = re.compile(r"clocks.(?:event|throttle).reasons[/.](?:clocks_(?:event|throttle)_reason_|hw slowdown/)?(.+)")
 _REASON_ALIASES = {"idle": "gpu_idle", "display_clock_setting": "display_clocks_setting"}
 _REASON_BITS = (
-    "gpu_idle applications_clocks_setting sw_power_cap hw_slowdown sync_boost sw_thermal_slowdown "
-    "hw_thermal_slowdown hw_power_brake_slowdown display_clocks_setting"
-).split()
+    *("gpu_idle", "applications_clocks_setting", "sw_power_cap", "hw_slowdown", "sync_boost", "sw_thermal_slowdown"),
+    *("hw_thermal_slowdown", "hw_power_brake_slowdown", "display_clocks_setting"),
+)
 _JUDGED_REASONS = {"hw_thermal_slowdown", "hw_power_brake_slowdown", "sw_thermal_slowdown"}
 
-CSV_COLUMNS = frozenset(name for row in _FIELDS for name in re.split(r"[|+]", row[2 + CSV]) if name)
+CSV_COLUMNS = frozenset(name for *_, columns in _FIELDS for name in re.split(r"[|+]", str(columns)) if name)
 
 
 def is_blank(text: str) -> bool:
@@ -169,8 +170,9 @@ def build_gpu(values: Mapping[str, str], dialect: int, full_report: bool = False
     reasons_seen = _read_reasons(gpu, values)
     _read_state(gpu, values)
     if full_report:
-        remaps = any(re.match(r"remapped.rows/", path) for path in values)
+        remaps = gpu.architecture in _REMAPPING or any(re.match(r"remapped.rows/", path) for path in values)
         wanted = _ALWAYS_PRINTED + (_ALWAYS_PRINTED_WITH_REMAPPING if remaps else ())
+        wanted += ("fabric_state",) if "recovery_action" in found else ()  # the fabric block is the older of the two
         gpu.absent = [attribute for attribute in wanted if attribute not in found]
         if not reasons_seen:
             gpu.absent.append("clock_event_reasons")

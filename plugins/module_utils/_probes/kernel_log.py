@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import time
 
 from .._capture import Capture
 from .._parsers import kernel_log
 from .._parsers.log_condenser import LogCondenser
+from .._parsers.text import leading_number
 from .node import Captures, Node
 
 # JSON carries each message's boot and uptime, which name an event however the wall clock moves.
@@ -42,6 +44,9 @@ def _read_syslog(node: Node) -> Capture:
     condenser = LogCondenser()
 
     def read(node: Node) -> str:
+        uptime = leading_number(node.read("/proc/uptime"))
+        if uptime and time.time() - os.stat(node.path(path)).st_mtime > uptime:
+            raise OSError(0, "nothing was written to it since the boot")
         rotated = [f"{path}.1"] if os.access(node.path(f"{path}.1"), os.R_OK) else []
         for name in [*rotated, path]:
             with open(node.path(name), "rb") as file:

@@ -11,7 +11,7 @@ from .._facts.model import Facts
 from .._parsers.gpu import Gpu
 from .._parsers.kernel_log import Event
 from .._policy import Policy
-from .xid_decoding import Decision, decide_sxid, decide_xid, overridden
+from .xid_decoding import MEMORY_XIDS, Decision, decide_sxid, decide_xid, overridden
 
 JUDGED_KINDS = ("gpu", "sxid")
 _CONTINUATION = re.compile(r"Severity \d|Data \{")
@@ -87,9 +87,13 @@ def _shows_reset(incident: Incident, lead: Event, gpu: Gpu) -> bool:
     """A reset need not leave a line in the log, but it clears states that the incident is known to have set."""
     if gpu.lost or gpu.ecc_uncorrected_volatile or gpu.remap_pending or gpu.recovery_action not in (None, "None"):
         return False
+    others = [event for event in incident.events if event.code not in (*MEMORY_XIDS, 154)]
     if lead.code in _COUNTED_MEMORY_XIDS:
         # Without persistence mode the volatile count also clears whenever the last client exits.
-        counted = gpu.ecc_uncorrected_volatile == 0 and bool(gpu.ecc_uncorrected_aggregate)
-        return counted and bool(gpu.persistence_mode) and _nothing_pending(gpu)
+        cleared = gpu.ecc_uncorrected_volatile == 0 and gpu.ecc_uncorrected_aggregate and gpu.persistence_mode
+        if not (cleared and _nothing_pending(gpu)):
+            return False
+        if not any(decide_xid(event.code or 79, event.text).drain for event in others):
+            return True
     asked = any(_is_154(event) and decide_xid(154, event.text).drain for event in incident.events)
     return asked and gpu.recovery_action == "None"

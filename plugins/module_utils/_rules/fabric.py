@@ -36,11 +36,17 @@ def _check_manager(facts: Facts, policy: Policy) -> Results:
         running = False
     if needed is None and not facts.live:
         # Someone who saved a failed Fabric Manager's output has one, unless it says that it found no switch.
-        failed = (unit and unit.state == "failed") or (log and log.failed and not running)
+        failed = (unit and (unit.state == "failed" or unit.result not in (None, "success"))) or (
+            log and log.failed and not running
+        )
         needed = True if failed and not (log and log.found_no_switch) else None
         why = "it is installed and has failed" if needed else why
     if needed is None and running is not True and (facts.live or unit or log):
-        yield Unchecked("fabric manager", f"it is not known whether this node needs it: {why}")
+        yield Unchecked(
+            "fabric manager",
+            f"it is not known whether this node needs it: {why}",
+            blocking=bool(unit and unit.installed),
+        )
     if not needed:
         return
     errors = log.errors[-4:] if log else []

@@ -9,9 +9,9 @@ from .xids import gpu_or_stand_in
 
 # A verdict rests on these. With one of them unread the node is not known to be healthy.
 _ESSENTIAL = (
-    "ecc_uncorrected_volatile remap_pending remap_failure retirement_pending sram_threshold_exceeded recovery_action "
-    "temperature_c clock_event_reasons fabric_state"
-).split()
+    *("ecc_uncorrected_volatile", "remap_pending", "remap_failure", "retirement_pending", "sram_threshold_exceeded"),
+    *("recovery_action", "temperature_c", "clock_event_reasons", "fabric_state"),
+)
 
 
 def check_gpu_state(facts: Facts, policy: Policy) -> Results:

@@ -50,13 +50,13 @@ def _check_undeclared(ports: list[Port]) -> Results:
         siblings = [other for other in ports if other.adapter_type == port.adapter_type]
         if port.link_downed and port.link_layer == "InfiniBand" and port.physical_state != "Disabled":
             yield _down(port, f"it was up since the boot (link_downed is {port.link_downed})")
-        elif port.state != "down" or 2 * sum(other.active for other in siblings) > len(siblings):
+        elif port.state != "down" or 2 * sum(other.active for other in siblings) not in (0, len(siblings)):
             detail = (
                 f"it is {port.state} ({port.physical_state}); declare the node's ports to make this a fault or quiet"
             )
             yield _about(port.name, "infiniband.port_inactive", "inactive", detail, port.evidence)
-        elif not any(other.active for other in ports) and port.physical_state == "Polling":
-            yield Unchecked("infiniband", "no port is active, and none is declared in gpufleet_expected")
+        else:  # an unused adapter, or the second port of each
+            yield Unchecked("infiniband", "some ports are down, and gpufleet_expected does not say which should be up")
 
 
 def _down(port: Port, why: str) -> Finding:

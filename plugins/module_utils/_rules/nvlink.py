@@ -31,7 +31,7 @@ def check_nvlinks(facts: Facts, policy: Policy) -> Results:
         yield Unchecked("NVLink", f"links cannot be judged in MIG mode ({name_gpus(in_mig)})")
     if unread:
         reason = f"nvidia-smi does not give the state of every link of {name_gpus(unread)}"
-        yield Unchecked("NVLink", reason, blocking=not facts.live)
+        yield Unchecked("NVLink", reason, blocking=True)
 
 
 def _join(numbers: list[int]) -> str:
@@ -42,6 +42,8 @@ def _expected_links(gpu: Gpu, facts: Facts, policy: Policy) -> int | None:
     if policy.expected.nvlinks is not None:
         return policy.expected.nvlinks
     model = find_model(gpu.name, gpu.device_id)
+    if model is None and fabric.need(facts)[0]:
+        return max(other.nvlinks_up or 1 for other in facts.gpus)  # behind NVSwitches all GPUs have as many
     if model is None or not model.nvlinks:
         return None  # a card has links only where someone fitted bridges
     size = max(len(facts.gpus), *(1 + (other.index or 0) for other in facts.gpus))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._catalogs.models import find_model
+from .._facts import fabric
 from .._facts.model import Facts, Unchecked
 from .._parsers.gpu import Gpu
 from .._parsers.kernel_log import Event
@@ -26,13 +27,17 @@ def _check_width(gpu: Gpu, facts: Facts, policy: Policy) -> Results:
     # In a VM sysfs can show an emulated link, while nvidia-smi asks the GPU itself.
     width = gpu.pcie_width or (device.width if device and (facts.bare_metal or not facts.live) else None)
     expected = policy.expected.pcie_width
-    model = find_model(gpu.name, gpu.device_id or (device and device.device_id))
+    model = find_model(gpu.name, gpu.device_id or (device.device_id if device else None))
     if expected is None and model and model.form == "sxm":
         expected = model.pcie_width
+    elif expected is None and model is None and fabric.need(facts)[0]:
+        expected = gpu.pcie_max_width  # only SXM boards have NVSwitches
     elif expected is None and model and (gpu.utilization_percent or 0) >= policy.thresholds.busy_utilization_percent:
         # A card in a narrower slot is built that way.
         slot = facts.pci.find(device.upstream[-1]) if facts.pci and device and device.upstream else None
-        expected = min(filter(None, (model.pcie_width, gpu.pcie_max_width, slot and slot.max_width)), default=None)
+        expected = min(
+            filter(None, (model.pcie_width, gpu.pcie_max_width, slot.max_width if slot else None)), default=None
+        )
         expected = expected if model.pcie_width else None
     if width and expected and width < expected and not gpu.lost:
         evidence = [*quotes([gpu], "pcie_width", "pcie_max_width"), *(device.evidence if device else ())]
@@ -66,9 +71,8 @@ def _check_aer(facts: Facts, policy: Policy) -> Results:
         serious = [event for event in events if event.text != "correctable"]
         count = sum(event.count for event in serious or events)
         if serious or count >= policy.thresholds.correctable_aer_lines:
-            about = [
-                gpu for at in below or [address] if below or facts.gpu_at(at) for gpu in gpu_or_stand_in(facts, at)
-            ]
+            listed = [gpu for gpu in facts.gpus if gpu.bus_id == address]
+            about = [gpu for at in below for gpu in gpu_or_stand_in(facts, at)] or listed
             detail = f"{count} {'uncorrectable' if serious else 'correctable'} at {address} since the boot"
             result = finding("pcie.errors", "PCIe errors", detail, [e.line for e in (serious or events)[-4:]], about)
             result.subject = address or ""

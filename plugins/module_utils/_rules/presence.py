@@ -7,7 +7,7 @@ from .._facts.model import Facts, Unchecked
 from .._parsers.pci import PciDevice
 from .._policy import Policy
 from .driver import current_events
-from .finding import Results, finding, quotes
+from .finding import Finding, Results, finding, quotes
 from .xids import gpu_or_stand_in
 
 
@@ -59,13 +59,14 @@ def _unlisted(on_bus: list[PciDevice], facts: Facts) -> Results:
             yield finding("gpu.missing", "No driver", "it is on the PCI bus, but the driver lacks it", evidence, about)
         elif listed and not facts.live:
             evidence = [*device.evidence[:1], f"nvidia-smi lists {len(facts.gpus)} GPUs, and not {device.bus_id}"]
-            yield finding("gpu.missing", "No driver", "it is on the PCI bus, but not in nvidia-smi", evidence, about)
+            result = finding("gpu.missing", "No driver", "it is on the PCI bus, but not in nvidia-smi", evidence, about)
+            yield from _in_doubt(result, "a device cgroup may have hidden GPUs from that nvidia-smi")
         elif listed or facts.messages("not_loaded"):
             hidden.append(device)
     if hidden and facts.kernel_driver.loaded is not False:
         reason = (
             f"nvidia-smi does not show {len(hidden)} of the GPUs that the PCI bus and the driver have: a device "
-            "cgroup (such as pam_slurm_adopt's, or a container's) or the rights on /dev/nvidia* hide them from this login"
+            "cgroup (pam_slurm_adopt's, or a container's) or the rights on /dev/nvidia* hide them from this login"
         )
         yield Unchecked("nvidia-smi", reason, blocking=True)
 
@@ -89,7 +90,15 @@ def _count(facts: Facts, policy: Policy) -> Results:
             yield Unchecked("GPU count", reason, blocking=facts.live)
     elif len(found or ()) < expected:
         detail = f"{len(found or ())} are present and {source} {expected}"
-        yield finding("gpu.missing", "GPU missing", detail, [detail, f"present: {' '.join(found or ['none'])}"])
+        result = finding("gpu.missing", "GPU missing", detail, [detail, f"present: {' '.join(found or ['none'])}"])
+        firm = facts.live or policy.expected.gpu_count is not None
+        yield from [result] if firm else _in_doubt(result, "lspci's output has no end mark, and may be cut short")
+
+
+def _in_doubt(result: Finding, doubt: str) -> Results:
+    result.action, result.drain = "monitor", False
+    yield result
+    yield Unchecked("GPU count", f"{doubt}; run gpufleet check on the node", blocking=True)
 
 
 def _gpus_on_board(facts: Facts) -> int | None:

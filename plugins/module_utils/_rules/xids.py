@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._actions import strength
 from .._catalogs.findings import Kind
 from .._facts.kernel import sample_lines
-from .._facts.model import Facts
+from .._facts.model import Facts, Unchecked
 from .._parsers.gpu import Gpu
 from .._parsers.kernel_log import Event
 from .._policy import Policy
@@ -17,6 +17,8 @@ _DAY_S = 86400
 
 
 def check_xids(facts: Facts, policy: Policy) -> Results:
+    for line in facts.kernel_log.unreadable[:1] if facts.kernel_log else ():
+        yield Unchecked("kernel log", f"an Xid line is cut short or garbled: {line}", blocking=not facts.live)
     episodes = judge_incidents(facts, policy)
     standing = [e for e in episodes if not e.ended_by and (e.decision.drain or _is_recent(e, facts, policy))]
     groups: dict[tuple[str, str | None], list[Episode]] = {}

@@ -21,7 +21,7 @@ def footer(report: Json, folder: str | None) -> list[str]:
     hidden = len(noteworthy(report)) - MAX_ROWS
     lines = [f"... and {hidden} more in the report"] if hidden > 0 else []
     lines += [f"Not checked on {len(names)}: {check} ({why})" for check, why, names in minor_gaps(report)[:_MAX_GAPS]]
-    lines += [tally(report), report["note"], folder and f"Report: {folder}/report.html"]
+    lines += [tally(report), report["note"], f"Report: {folder}/report.html" if folder else ""]
     return [printable(line) for line in lines if line]
 
 

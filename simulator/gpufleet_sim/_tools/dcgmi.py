@@ -110,7 +110,7 @@ def _tests_3(test: str, gpus: list[Gpu], has_ids: bool) -> list[Json]:
     checks: list[Json] = []
     for check in _SOFTWARE_CHECKS:
         result = {"status": "Pass"}
-        for gpu, error in [(gpu, error) for gpu in gpus for error in _errors(test, gpu) if error[0] == check][:1]:
+        for gpu, error in [(g, e) for g in gpus for e in _errors(test, g) if e[0] == check][:1]:
             result = {"status": "Fail", "warnings": error[4]}
             if has_ids:
                 result.update(gpu_id=gpu.index, warnings=[_warning(error, key="warnings")])

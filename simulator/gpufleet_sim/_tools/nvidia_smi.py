@@ -47,7 +47,8 @@ def main(node: Node, arguments: list[str]) -> int:
     if "display" in options and "xml-format" in options:
         raise Exit(
             2,
-            "Invalid combination of input arguments: --display/-d flags can not be combined with -x/--xml-format flags.",
+            "Invalid combination of input arguments: "
+            "--display/-d flags can not be combined with -x/--xml-format flags.",
         )
     if "list-gpus" in options:
         print("\n".join(_lost(gpu, "gpu ") if gpu.lost else _heading(node, gpu) for gpu in node.gpus))
@@ -114,15 +115,13 @@ def _nvlink(node: Node, arguments: list[str]) -> int:
         spellings("-i --id"),
         Exit(2, 'Option "{}" is not recognized.'),
     )
-    model = MODELS[node.model]
+    model, subject = MODELS[node.model], "information" if "status" in options else "errors"
     # On A100, Fabric Manager trains the links; from H100 on the hardware does.
     untrained = model.needs_fabric_manager and not (model.registers_with_fabric or node.fabric_registered)
     for gpu in select(node, options) if model.nvlinks else ():
         print(_heading(node, gpu))
         if untrained:
-            print(
-                f"NVML: Unable to retrieve NVLink {'information' if 'status' in options else 'errors'} as all links are inActive"
-            )
+            print(f"NVML: Unable to retrieve NVLink {subject} as all links are inActive")
         for link in range(0 if untrained else model.nvlinks):
             if "status" in options:
                 print(f"\t Link {link}: " + ("<inactive>" if link == gpu.link_down else f"{model.nvlink_gbs:g} GB/s"))

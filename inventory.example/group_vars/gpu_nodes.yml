@@ -1,0 +1,29 @@
+---
+# What these nodes should have. Whatever is left out is taken from the GPU model's board and the node's history.
+gpufleet_expected:
+  gpu_count: 8
+  infiniband_ports: 8 # or their names: [mlx5_0, mlx5_1]
+  infiniband_rate_gbps: 400
+  mig: false # or each GPU's instances: [3g.40gb, 3g.40gb]
+
+# Seconds for one probe. Without persistence mode, nvidia-smi can take 30 s on a large node.
+#gpufleet_timeout: 60
+
+# The level of dcgmi diag. 0 is none, 1 is safe beside jobs, and 2 to 4 load the GPUs.
+#gpufleet_diag_level: 1
+
+# Fail the playbook at this status or worse: never, faulty, unknown or degraded.
+#gpufleet_fail_on: never
+
+# Where the programs are, if they are neither on PATH nor in a usual NVIDIA place.
+#gpufleet_tool_path: [/opt/nvidia/bin, /usr/bin]
+
+# Changes to the policy. `gpufleet explain` lists the findings.
+#gpufleet_policy:
+#  thresholds:
+#    max_temperature_c: 83
+#  xids:
+#    109: monitor
+#  findings:
+#    config.acs_on: none
+#    thermal.hot: {action: service, drain: true}

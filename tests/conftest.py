@@ -1,0 +1,28 @@
+import itertools
+
+import pytest
+
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils import _triage
+from gpufleet_sim import _fleet
+from tests.support import SimNode
+
+
+@pytest.fixture(autouse=True)
+def no_wait_before_second_look(monkeypatch):
+    monkeypatch.setattr(_triage, "SECOND_LOOK_AFTER_S", 0)
+
+
+@pytest.fixture
+def sim(tmp_path):
+    numbers = itertools.count()
+    return lambda *faults, model="h100": SimNode.create(tmp_path / f"sim{next(numbers)}", *faults, model=model)
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    return lambda count, *faults, model="h100": _fleet.create(tmp_path / "fleet", count, model, faults)
+
+
+@pytest.fixture(scope="session")
+def healthy_xml(tmp_path_factory):
+    return SimNode.create(tmp_path_factory.mktemp("xml") / "sim").output("nvidia-smi", "-q", "-x")

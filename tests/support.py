@@ -1,0 +1,128 @@
+"""What the tests share: the corpus, simulated nodes, and running the commands."""
+
+import json
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import load_policy
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import triage
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._saved_output import judge_saved, read_saved
+from gpufleet_sim import _fleet, _state, _tree
+
+PROJECT = Path(__file__).parents[1]
+SHARED = PROJECT.parent / "shared"
+CORPUS = SHARED / "corpus"
+BUS = [f"0000:{bus}:00.0" for bus in ("18", "2a", "3a", "5d", "9a", "ab", "ba", "db")]
+ENV = {**os.environ, "PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}", "ANSIBLE_NOCOLOR": "1"}
+
+needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason="the corpus of real output is not beside the checkout")
+
+
+def corpus(*prefixes):
+    """Parametrize a test over the corpus files with these prefixes, as `text` and `expected`."""
+    labels = json.loads((CORPUS / "expected.json").read_text()) if CORPUS.exists() else {}
+    cases = [pytest.param(corpus_text(name), labels[name], id=name) for name in labels if name.startswith(prefixes)]
+    return pytest.mark.parametrize(("text", "expected"), cases or [pytest.param("", {}, marks=needs_corpus)])
+
+
+def corpus_text(name):
+    return (CORPUS / name).read_text(errors="replace")
+
+
+def inspect(*texts, policy=None, expected=None):
+    return judge_saved(read_saved((f"file {n}", text) for n, text in enumerate(texts)), load_policy(policy, expected))
+
+
+def xid(code, text="", gpu=0, at=100.0, process=None):
+    who = f"pid=77, name={process}, " if process else ""
+    return f"[{at:12.6f}] NVRM: Xid (PCI:{BUS[gpu][:-2]}): {code}, {who}{text}\n"
+
+
+def verdict(node):
+    return node["status"], node["action"]
+
+
+def ids(node):
+    return [finding["id"] for finding in node["findings"]]
+
+
+def reasons(node):
+    return " ".join(f"{entry['check']}: {entry['reason']}" for entry in node["unchecked"])
+
+
+def run(*argv, cwd=None, env=ENV, stdin=b""):
+    done = subprocess.run(list(map(str, argv)), cwd=cwd, env=env, input=stdin, capture_output=True, timeout=280)
+    done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+    done.text = done.stdout + done.stderr
+    return done
+
+
+def playbook(name, inventory, *arguments, env=ENV, **variables):
+    """Run a playbook as the README says. The result gains `report`, which is None if this run wrote none."""
+    output = Path(inventory).parent / "reports"
+    before = (output / "latest").resolve()
+    extra = json.dumps({"gpufleet_output_dir": str(output), **variables})
+    done = run("ansible-playbook", name, "-i", inventory, "-e", extra, *arguments, cwd=PROJECT / "playbooks", env=env)
+    done.folder = (output / "latest").resolve()
+    done.report = json.loads((done.folder / "report.json").read_text()) if done.folder != before else None
+    return done
+
+
+class SimNode:
+    """One simulated node, examined in this process."""
+
+    def __init__(self, folder):
+        self.folder, self.root, self.bin = Path(folder), Path(folder, "root"), Path(folder, "bin")
+
+    @classmethod
+    def create(cls, folder, *faults, model="h100"):
+        _fleet.create(folder, 1, model, [f"gpu01:{fault}" for fault in faults])
+        return cls(folder / "nodes" / "gpu01")
+
+    def node(self, timeout=30):
+        return Node(str(self.root), [str(self.bin)], timeout)
+
+    def check(self, policy=None, expected=None, timeout=30, diag_level=1):
+        return triage(self.node(timeout), load_policy(policy, expected), diag_level)
+
+    def output(self, program, *arguments):
+        return run(self.bin / program, *arguments).stdout
+
+    @property
+    def state(self):
+        return _state.load(str(self.folder))
+
+    def change(self, edit=None, gpu=None, **values):
+        state = self.state
+        vars(state if gpu is None else state.gpus[gpu]).update(values)
+        if edit:
+            edit(state)
+        _state.save(state)
+        _tree.draw(state)
+        return self
+
+    def log(self, *messages, ago_s=60):
+        return self.change(lambda state: [state.log(message.split("] ", 1)[-1].strip(), ago_s) for message in messages])
+
+    def replace_tool(self, program, script):
+        """In the script, $REAL is the stand-in that it replaces."""
+        path, real = self.bin / program, self.folder / f"real-{program}"
+        if path.exists() and not real.exists():
+            path.rename(real)
+        path.write_text(f'#!/bin/sh\nREAL="{real}"\n{script}\n')
+        path.chmod(0o755)
+        return self
+
+    def rewrite(self, program, *expressions):
+        """Pass a stand-in's output through sed."""
+        return self.replace_tool(program, '"$REAL" "$@" | sed -E' + "".join(f" -e '{e}'" for e in expressions))
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+        return self

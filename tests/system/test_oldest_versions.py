@@ -1,0 +1,38 @@
+"""The oldest ansible-core on the controller with the oldest Python on the nodes, from the built collection."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.support import ENV, PROJECT, SimNode, playbook, run, verdict, xid
+from tests.system.conftest import CACHE
+
+
+@pytest.fixture(scope="session")
+def oldest_ansible():
+    folder = CACHE / "ansible-2.15"
+    if not (folder / "bin/ansible-playbook").exists():
+        assert run(sys.executable, "-m", "venv", folder).returncode == 0
+        done = run(folder / "bin/pip", "install", "ansible-core==2.15.13")
+        assert done.returncode == 0, done.text
+    return folder / "bin"
+
+
+def test_triage_on_ansible_2_15_and_python_3_8(oldest_ansible, fleet, tmp_path):
+    python = shutil.which("python3.8", path=f"{CACHE}/tools/bin:{ENV['PATH']}") or pytest.fail("python3.8 is needed")
+    env = {**ENV, "PATH": f"{oldest_ansible}:{ENV['PATH']}", "ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed")}
+    assert run("ansible-galaxy", "collection", "build", PROJECT, "--output-path", tmp_path, env=env).returncode == 0
+    assert run("ansible-galaxy", "collection", "install", *tmp_path.glob("*.tar.gz"), env=env).returncode == 0
+    inventory = fleet(4, "gpu01:off_bus:2", "gpu02:unreachable")
+    SimNode(inventory.parent / "nodes/gpu03").log(xid(31, process="{{ 7*7 }}"))
+    done = playbook("gpufleet.diagnostics.triage", inventory, env=env, ansible_python_interpreter=python)
+    assert done.returncode == 0, done.text
+    assert [verdict(node) for node in done.report["nodes"].values()] == [
+        ("faulty", "reboot"),
+        ("unknown", "none"),
+        ("healthy", "fix_job"),
+        ("healthy", "none"),
+    ]
+    assert "{{ 7*7 }}" in done.report["nodes"]["gpu03"]["findings"][0]["summary"]
+    assert playbook("gpufleet.diagnostics.triage", inventory, env=env, gpufleet_timout=1).report is None

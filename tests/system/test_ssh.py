@@ -1,0 +1,23 @@
+from benchmarks.ssh_fleet import over_ssh
+from tests.support import BUS, ENV, playbook, reasons, verdict
+from tests.unit.rules.test_simulated_faults import POLICY
+
+
+def test_every_fault_in_one_fleet_of_32_over_real_ssh(fleet):
+    faults = {f"gpu{number:02d}": fault for number, fault in enumerate([*POLICY, "smi_hang", "unreachable"], 1)}
+    with over_ssh(fleet(32, *(f"{name}:{fault}:5" for name, fault in faults.items()))) as (inventory, environment):
+        everyone = playbook("triage.yml", inventory, env={**environment, **ENV})
+        suspects = playbook("triage.yml", inventory, "-l", "suspect_nodes", env={**environment, **ENV})
+    expected = {**POLICY, "smi_hang": ("faulty", "reboot", "", False), "unreachable": ("unknown", "none", "", False)}
+    for done in (everyone, suspects):
+        assert done.returncode == 0, done.text
+        for name, fault in faults.items():
+            node = done.report["nodes"][name]
+            assert verdict(node) == expected[fault][:2], (fault, node["findings"], node["unchecked"])
+            assert [f["gpu"] for f in node["findings"]] == [BUS[5] if expected[fault][3] else None] * (
+                fault != "unreachable"
+            )
+    assert list(suspects.report["nodes"]) == list(faults)
+    assert "Connection refused" in reasons(everyone.report["nodes"]["gpu20"])
+    others = [node for name, node in everyone.report["nodes"].items() if name not in faults]
+    assert [(node["status"], node["findings"]) for node in others] == [("healthy", [])] * 12
