@@ -7,7 +7,7 @@ DEMO_FAULTS := gpu03:ecc_dbe:5 gpu07:off_bus:2 gpu11:fm_down gpu14:app_xid:1 gpu
 	gpu23:persistence_off gpu26:ib_down:4 gpu28:driver_drift gpu31:unreachable \
 	$(addsuffix :busy,gpu01 gpu02 gpu04 gpu05 gpu09 gpu10 gpu12 gpu13 gpu20 gpu21 gpu22)
 
-.PHONY: setup demo test test-system lint bench clean
+.PHONY: setup demo test test-roles test-system lint bench clean
 
 setup: .venv/installed
 
@@ -26,6 +26,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n 2
+
+test-roles: setup
+	cd extensions && $(BIN)/molecule test --all
 
 test-system: setup
 	$(BIN)/pytest -q tests/system

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy impor
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import triage
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._saved_output import judge_saved, read_saved
-from gpufleet_sim import _fleet, _state, _tree
+from gpufleet_sim import _fleet, _lifecycle, _state, _tree
 
 PROJECT = Path(__file__).parents[1]
 SHARED = PROJECT.parent / "shared"
@@ -73,6 +73,14 @@ def playbook(name, inventory, *arguments, env=ENV, **variables):
     return done
 
 
+def steps(result):
+    return [step["step"] + ("" if step["ok"] else " failed") for step in result["done"]]
+
+
+def node_in(inventory, name):
+    return SimNode(inventory.parent / "nodes" / name)
+
+
 class SimNode:
     """One simulated node, examined in this process."""
 
@@ -108,6 +116,18 @@ class SimNode:
 
     def log(self, *messages, ago_s=60):
         return self.change(lambda state: [state.log(message.split("] ", 1)[-1].strip(), ago_s) for message in messages])
+
+    def fault(self, text):
+        _fleet.add_fault(self.folder.parents[1], f"{self.folder.name}:{text}")
+        return self
+
+    def reboot(self):
+        return self.change(_lifecycle.boot)
+
+    @property
+    def changes(self):
+        """What the stand-ins were made to do, without the injected faults."""
+        return [entry for entry in self.state.history if not entry.startswith(("fault", "sim"))]
 
     def replace_tool(self, program, script):
         """In the script, $REAL is the stand-in that it replaces."""

@@ -21,7 +21,7 @@ from ._files import read_file, read_policy
 def check(arguments: argparse.Namespace) -> int:
     policy = read_policy(arguments.policy)
     try:
-        node = Node(arguments.root, [arguments.tool_path], arguments.timeout)
+        node = Node(arguments.root, [arguments.tool_path], arguments.timeout, arguments.state_dir)
     except ValueError as error:
         raise UserError(str(error)) from error
     return _finish(triage(node, policy, arguments.diag_level), arguments.json)

@@ -12,7 +12,13 @@ from typing import NoReturn
 
 from ._exit import BAD_INPUT, UserError
 
-PLAYBOOKS = {"triage": "judge every node of a fleet, and write the report"}
+PLAYBOOKS = {
+    "triage": "judge every node of a fleet, and write the report",
+    "enforce": "set persistence mode, ECC, Fabric Manager and limits",
+    "drain": "triage, and drain the faulty nodes within the budget",
+    "remediate": "drain, recover, test and return the faulty nodes",
+    "return-to-service": "test nodes that are out, lift their quarantine and resume them",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -63,6 +69,7 @@ def _build_parser() -> argparse.ArgumentParser:
     check.add_argument("--root", default="/", metavar="DIR", help="prefix for every path that is read")
     check.add_argument("--tool-path", default="", metavar="DIRS", help="folders with the programs, joined by colons")
     check.add_argument("--timeout", type=float, default=60, metavar="S", help="seconds for one probe (default: 60)")
+    check.add_argument("--state-dir", default="/var/lib/gpufleet", metavar="DIR", help="the ledger's folder")
     check.add_argument("--diag-level", type=int, choices=range(5), default=1, help="dcgmi diag's level; 0 is none")
 
     inspect = command("inspect", "_local:inspect", "judge saved output as the evidence of one node")
@@ -75,16 +82,30 @@ def _build_parser() -> argparse.ArgumentParser:
         subparser.add_argument("--json", action="store_true", help="print the verdict and the facts as JSON")
         subparser.add_argument("--policy", metavar="FILE", help="YAML with gpufleet_policy and gpufleet_expected")
 
-    simulator = commands.add_parser("sim", help="make a fleet of simulated nodes").add_subparsers(
-        required=True, metavar="VERB"
-    )
-    create = simulator.add_parser("create", help="create the nodes, and DIR/inventory.yml")
-    create.set_defaults(handler="_sim:create")
-    create.add_argument("folder", metavar="DIR", help="a new or empty folder")
+    _add_simulator_verbs(command("sim", "_sim:run", "make a fleet of simulated nodes, and act on it"))
+    return parser
+
+
+def _add_simulator_verbs(parser: argparse.ArgumentParser) -> None:
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    verbs.add_parser("faults", help="list the faults")
+
+    def verb(name: str, summary: str, on_node: bool = False) -> argparse.ArgumentParser:
+        subparser = verbs.add_parser(name, help=summary, description=summary)
+        subparser.add_argument("folder", metavar="DIR", help="the fleet's folder")
+        if on_node:
+            subparser.add_argument("node", metavar="NODE")
+        return subparser
+
+    fault = {"metavar": "NODE:NAME[:GPU][@CURE]", "help": "such as gpu03:ecc_dbe:5, or gpu03:gsp_timeout@reboot"}
+    create = verb("create", "create the nodes, and DIR/inventory.yml")
     create.add_argument("--nodes", type=int, default=32, help="how many (default: 32)")
     create.add_argument("--model", default="h100", help="a100, h100 (default), b200, l40s or v100")
-    create.add_argument(
-        "--fault", action="append", default=[], metavar="NODE:NAME[:GPU]", help="such as gpu03:ecc_dbe:5"
+    create.add_argument("--fault", action="append", default=[], metavar=fault["metavar"], help=fault["help"])
+    verb("fault", "add faults to a fleet").add_argument(
+        "fault", nargs="+", metavar=fault["metavar"], help=fault["help"]
     )
-    simulator.add_parser("faults", help="list the faults").set_defaults(handler="_sim:list_faults")
-    return parser
+    verb("reboot", "reboot a node behind gpufleet's back", on_node=True)
+    verb("idle", "end the jobs on a busy node", on_node=True)
+    repair = verb("repair", "cure a node of its faults, and boot it", on_node=True)
+    repair.add_argument("--replace-gpu", type=int, choices=range(8), metavar="GPU", help="also put in a new GPU")

@@ -21,6 +21,7 @@ from rich.text import Text
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.text import clean
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._collection import ROOT
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.table import render_plan
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import printable
 
 from ._exit import BAD_INPUT, BY_STATUS, UserError
@@ -64,6 +65,8 @@ class _Watcher:
             self.folder = result.get("folder")
         if kind == "runner_on_failed" and not data.get("ignore_errors") and "folder" not in result:
             self.failures.append(printable(result.get("msg", f"{data.get('task')} failed")))
+        if action.endswith("recovery_plan") and result.get("by_node"):
+            out.print(render_plan(result["by_node"]), soft_wrap=True)
         if action.endswith("node_triage") and kind != "runner_on_skipped" and result.get("status") != "healthy":
             status = status_text(result.get("status", "unknown"), out)
             out.print(Text.assemble(printable(data.get("host")), " ", status))
@@ -98,7 +101,7 @@ def run(arguments: argparse.Namespace) -> int:
     show_fleet(report, watcher.folder)
     for failure in watcher.failures:
         print(f"gpufleet: {failure}", file=sys.stderr)
-    return BAD_INPUT if watcher.failures else BY_STATUS[report["status"]]
+    return BAD_INPUT if watcher.failures or report["failures"] else BY_STATUS[report["status"]]
 
 
 def _existing(source: str) -> str:

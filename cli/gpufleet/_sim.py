@@ -6,22 +6,46 @@ import argparse
 import shlex
 from pathlib import Path
 
-from gpufleet_sim import _fleet
-from gpufleet_sim._faults import FAULTS, SimulationError
+from gpufleet_sim import _fleet, _lifecycle
+from gpufleet_sim._faults import DEFAULT_CURES, FAULTS, SimulationError
 
 from ._exit import UserError
 
 
-def create(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> int:
     try:
-        inventory = _fleet.create(Path(arguments.folder), arguments.nodes, arguments.model, arguments.fault)
+        if arguments.verb == "faults":
+            print(
+                "\n".join(
+                    f"{name:18}{'cured by a ' + DEFAULT_CURES[name] if name in DEFAULT_CURES else ''}"
+                    for name in FAULTS
+                )
+            )
+        elif arguments.verb == "create":
+            _create(arguments)
+        elif arguments.verb == "fault":
+            for text in arguments.fault:
+                _fleet.add_fault(Path(arguments.folder), text)
+        else:
+            _change(arguments)
     except (SimulationError, OSError) as error:
         raise UserError(str(error)) from error
+    return 0
+
+
+def _create(arguments: argparse.Namespace) -> None:
+    inventory = _fleet.create(Path(arguments.folder), arguments.nodes, arguments.model, arguments.fault)
     print(f"Created {arguments.nodes} simulated {arguments.model} nodes, with {len(arguments.fault)} faults. Next:")
     print(f"  gpufleet triage -i {shlex.quote(str(inventory))}")
-    return 0
 
 
-def list_faults(arguments: argparse.Namespace) -> int:
-    print("\n".join(FAULTS))
-    return 0
+def _change(arguments: argparse.Namespace) -> None:
+    node = _fleet.open_node(Path(arguments.folder), arguments.node)
+    if arguments.verb == "reboot":
+        _lifecycle.boot(node)
+    elif arguments.verb == "repair":
+        _lifecycle.repair(node, arguments.replace_gpu)
+    else:
+        for gpu in node.gpus:
+            gpu.busy = False
+    _lifecycle.commit(node, f"sim {arguments.verb}")

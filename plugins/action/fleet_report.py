@@ -12,6 +12,7 @@ from ansible.utils.display import Display
 from ..module_utils._actions import STATUSES
 from ..module_utils._parsers.log_stamps import iso_time
 from ..plugin_utils._ansible_values import native, readable
+from ..plugin_utils._fleet.actions import gather_actions, latest_verdict
 from ..plugin_utils._fleet.results import judge_fleet
 from ..plugin_utils._report.model import build_report, tally
 from ..plugin_utils._report.store import COPIED_VARIABLES, new_run_folder, write_run
@@ -19,6 +20,7 @@ from ..plugin_utils._report.table import render_table
 
 _OPTIONS = {
     "variable": {"type": "str", "default": "gpufleet_triage"},
+    "changes": {"type": "list", "elements": "str", "default": []},
     "output_dir": {"type": "path", "default": "gpufleet-reports"},
     "playbook": {"type": "str", "default": "triage"},
     "note": {"type": "str", "default": ""},
@@ -32,9 +34,13 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         options = native(self.validate_argument_spec(_OPTIONS)[1])
         hostvars = {native(host): task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
-        nodes = judge_fleet({host: native(variables.get(options["variable"])) for host, variables in hostvars.items()})
+        changes = {host: [native(own.get(name)) for name in options["changes"]] for host, own in hostvars.items()}
+        results = {host: native(own.get(options["variable"])) or {} for host, own in hostvars.items()}
+        nodes = judge_fleet({host: {**results[host], **(latest_verdict(changes[host]) or {})} for host in results})
+        actions, failures = gather_actions(changes)
         sources = native(task_vars.get("ansible_inventory_sources", []))
         report = build_report(nodes, options["playbook"], iso_time(time.time()), options["note"], sources)
+        report.update(check_mode=bool(self._task.check_mode), actions=actions, failures=failures)
         copied = {host: readable(v, [name for name in COPIED_VARIABLES if name in v]) for host, v in hostvars.items()}
         try:
             folder = new_run_folder(options["output_dir"], report["created"], options["playbook"])
@@ -48,6 +54,8 @@ class ActionModule(ActionBase):
             Display().display(table)
         result = {"changed": False, "folder": str(folder), "status": report["status"], "counts": report["counts"]}
         result.update(statuses={name: node["status"] for name, node in nodes.items()}, table=table)
-        if options["fail_on"] != "never" and STATUSES.index(report["status"]) >= STATUSES.index(options["fail_on"]):
+        if failures:
+            result.update(failed=True, msg="; ".join(failures[:5]))
+        elif options["fail_on"] != "never" and STATUSES.index(report["status"]) >= STATUSES.index(options["fail_on"]):
             result.update(failed=True, msg=f"{tally(report)}, and gpufleet_fail_on is {options['fail_on']}")
         return result

@@ -21,6 +21,10 @@ options:
     description: Seconds that one passive probe may take. A command that cannot be killed then is abandoned.
     type: float
     default: 60
+  state_dir:
+    description: The folder, under O(root), of the node's ledger and locks.
+    type: path
+    default: /var/lib/gpufleet
 """
 
     POLICY = r"""
@@ -37,4 +41,11 @@ options:
     description: The hardware and settings that the node should have, such as C(gpu_count); see C(docs/policy.md).
     type: dict
     default: {}
+"""
+
+    CHANGES = r"""
+options: {}
+notes:
+  - Supports check mode. Every change is read back, and it is safe to interrupt the module and run it again.
+  - Returns C(done), a list of steps with C(time), C(step), C(ok) and C(detail), and C(left), a list of sentences.
 """

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any, Sequence
 
 from ._facts.diag import add_diag, read_diag, refusal
+from ._ledger.store import LockedError, lock
 from ._parsers.dcgm import Diag
 from ._plain import plain
 from ._probes import dcgm
@@ -40,8 +42,16 @@ def diagnose(
         level = 4 if _LONGEST_TESTS & set(tests) else 3 if loads_gpus(level, tests) else 1
     reason = refusal(facts, gpus) if level > 1 else facts.smi_hang[0] if facts.smi_hang else None
     if reason:
-        return {**plain(Diag(reason=f"refused: {reason}")), "refused": True, "exit_code": None, "duration_s": 0.0}
+        return _refused(reason)
     deadline = deadline_s or dcgm.default_deadline(node, level)
-    capture = dcgm.run_diag(node, ",".join(tests) or str(level), deadline, gpus, ";".join(parameters))
+    try:
+        with lock(node, "operation") if level > 1 else contextlib.nullcontext():
+            capture = dcgm.run_diag(node, ",".join(tests) or str(level), deadline, gpus, ";".join(parameters))
+    except (LockedError, OSError) as error:
+        return _refused(f"the node's lock cannot be taken: {error}")
     add_diag(facts, read_diag(capture))
     return {**plain(facts.dcgm), "refused": False, "exit_code": capture.exit_code, "duration_s": capture.duration_s}
+
+
+def _refused(reason: str) -> dict[str, Any]:
+    return {**plain(Diag(reason=f"refused: {reason}")), "refused": True, "exit_code": None, "duration_s": 0.0}

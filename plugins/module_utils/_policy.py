@@ -24,6 +24,12 @@ class Thresholds:
     app_xid_programs: float = 3
     correctable_aer_lines: float = 100
     retired_pages: float = 60
+    repeat_days: float = 30
+    repeat_incidents: float = 3
+    repeat_untested_reboots: float = 2
+    corrected_errors_per_hour: float = 1000
+    remaps_per_day: float = 3
+    nvlink_errors_per_hour: float = 1000
     fleet_temperature_delta_c: float = 20
 
 

@@ -4,26 +4,37 @@ from __future__ import annotations
 
 from typing import Any
 
+from ._facts.fabric import read_services
 from ._facts.gpus import read_smi
 from ._facts.model import Facts, Unchecked
 from ._facts.system import read_system
 from ._plain import plain
 from ._probes import host, smi, sysfs
 from ._probes.node import Captures, Node, side_by_side
+from ._probes.services import probe_services
 
 
-def capture_gpus(node: Node) -> Captures:
+def _capture_gpus(node: Node) -> Captures:
     return side_by_side(lambda: smi.probe_all(node), lambda: {**host.probe_host(node), **sysfs.probe_pci(node)})
 
 
-def gpu_facts(captures: Captures) -> Facts:
+def _gpu_facts(captures: Captures) -> Facts:
     facts = read_system(captures)
     read_smi(facts, captures)
     return facts
 
 
 def read_gpus(node: Node) -> Facts:
-    return gpu_facts(capture_gpus(node))
+    return _gpu_facts(_capture_gpus(node))
+
+
+def read_gpus_and_services(node: Node) -> Facts:
+    captures = side_by_side(
+        lambda: _capture_gpus(node), lambda: probe_services(node), lambda: sysfs.probe_infiniband(node)
+    )
+    facts = _gpu_facts(captures)
+    read_services(facts, captures)
+    return facts
 
 
 def gpu_view(facts: Facts) -> dict[str, Any]:

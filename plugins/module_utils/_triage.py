@@ -1,14 +1,19 @@
-"""Examine a live node: probe it side by side, look again where a reading is momentary, and judge."""
+"""Examine a live node: probe it side by side, look again where a reading is momentary, judge, and remember."""
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import time
-from typing import Any
+from typing import Any, Iterator
 
 from ._capture import ABSENT, Capture
 from ._facts.diag import refusal
 from ._facts.live import read_node
 from ._facts.model import Unchecked
+from ._ledger import store
+from ._ledger.records import Ledger, Recovery
+from ._parsers.host import parse_host
 from ._policy import Policy
 from ._probes import dcgm, host, kernel_log, services, smi, sysfs
 from ._probes.node import Captures, Node, side_by_side
@@ -17,30 +22,126 @@ from ._rules.verdict import Look, conclude, weigh
 SECOND_LOOK_AFTER_S = 2.0
 
 
-def triage(node: Node, policy: Policy, diag_level: int = 1) -> dict[str, Any]:
+def triage(node: Node, policy: Policy, diag_level: int = 1, remember: bool = True) -> dict[str, Any]:
     """Return the node's NODE."""
-    captures = _probe(node, with_diag=diag_level == 1)
-    look = Look(read_node(captures), policy)
-    if diag_level > 1:
-        captures.update(_probe_under_load(node, look, diag_level))
-        look = Look(read_node(captures), policy)
-    if look.needs_second_look:
-        time.sleep(SECOND_LOOK_AFTER_S)
-        diag = {name: capture for name, capture in captures.items() if name == "dcgm"}
-        look = weigh(look, Look(read_node({**_probe(node, with_diag=False), **diag}), policy))
-    if not diag_level:
-        look.unchecked.append(Unchecked("dcgmi diag", "the diagnostic level is 0"))
-    return conclude(look, policy)
+    with _lock_for_diag(node, diag_level, remember) as locked_out:
+        examination = Examination(node, policy, 0 if locked_out else diag_level)
+    if locked_out or not diag_level:
+        examination.look.unchecked.append(Unchecked("dcgmi diag", locked_out or "the diagnostic level is 0"))
+    return examination.remember() if remember else examination.verdict()
 
 
-def _probe(node: Node, with_diag: bool) -> Captures:
-    return side_by_side(
-        lambda: _probe_gpus(node, with_diag),
-        lambda: kernel_log.probe_kernel_log(node),
-        lambda: services.probe_services(node),
-        lambda: {**host.probe_host(node), **sysfs.probe_pci(node)},
-        lambda: sysfs.probe_infiniband(node),
-    )
+class Examination:
+    """One examination. Whoever asks for a diagnostic holds the operation lock."""
+
+    def __init__(
+        self,
+        node: Node,
+        policy: Policy,
+        diag_level: int = 0,
+        supposing: Recovery | None = None,
+        diag: Capture | None = None,
+    ) -> None:
+        """`supposing` is a recovery to reckon with although it is not in the ledger; `diag`, a result at hand."""
+        self._node, self._policy = node, policy
+        self.ledger, problem = _read_ledger(node)
+        self._last_recovery = self.ledger.recoveries[-1:]
+        self.ledger.recoveries += [supposing] if supposing else []
+        self.captures = {**self._probe(with_diag=diag_level == 1), **({"dcgm": diag} if diag else {})}
+        self.look = self._judge(self.captures)
+        if diag_level > 1:
+            self.captures.update(self._probe_under_load(diag_level))
+            self.look = self._judge(self.captures)
+        if self.look.needs_second_look:
+            time.sleep(SECOND_LOOK_AFTER_S)
+            kept: Captures = {
+                name: self.captures[name] for name in ("dcgm", "journal_history") if name in self.captures
+            }
+            self.look = weigh(self.look, self._judge({**self._probe(with_diag=False, with_history=False), **kept}))
+        self.look.unchecked += problem
+
+    def verdict(self) -> dict[str, Any]:
+        """The NODE, with the ledger left as it is."""
+        return conclude(self.look, self._policy, copy.deepcopy(self.ledger))
+
+    def remember(self) -> dict[str, Any]:
+        """The NODE, with this examination entered in the ledger. A full disk costs the entry, not the verdict."""
+        try:
+            with store.updating(self._node) as ledger:
+                # What was read before another run's reset must not be entered after it, as a new incident.
+                stale = any(entry.step in ("reset", "return") for entry in self._added_to(ledger))
+                result = conclude(self.look, self._policy, copy.deepcopy(ledger) if stale else ledger)
+        except (OSError, store.LedgerError, store.LockedError) as error:
+            self.look.unchecked.append(Unchecked("ledger", f"this examination was not recorded: {error}"))
+            return self.verdict()
+        self.ledger = ledger
+        return result
+
+    def _added_to(self, ledger: Ledger) -> list[Recovery]:
+        last = self._last_recovery
+        return ledger.recoveries[ledger.recoveries.index(last[0]) + 1 if last and last[0] in ledger.recoveries else 0 :]
+
+    def _judge(self, captures: Captures) -> Look:
+        facts = read_node(captures)
+        facts.ledger = self.ledger
+        return Look(facts, self._policy)
+
+    def _probe(self, with_diag: bool, with_history: bool = True) -> Captures:
+        node = self._node
+        return side_by_side(
+            lambda: _probe_gpus(node, with_diag),
+            lambda: kernel_log.probe_kernel_log(node),
+            lambda: self._probe_host(with_history),
+            lambda: services.probe_services(node),
+            lambda: sysfs.probe_pci(node),
+            lambda: sysfs.probe_infiniband(node),
+        )
+
+    def _probe_host(self, with_history: bool) -> Captures:
+        captures = host.probe_host(self._node)
+        # On first contact and after each reboot, since much can happen between a triage and a reboot.
+        if with_history and parse_host(captures["host"].stdout).boot_id != self.ledger.boot_id:
+            captures.update(kernel_log.probe_earlier_boots(self._node, self._policy.thresholds.repeat_days))
+        return captures
+
+    def _probe_under_load(self, level: int) -> Captures:
+        reason = refusal(self.look.facts)
+        if reason:
+            return _not_run(f"level {level} loads the GPUs, and {reason}")
+        captures = {"dcgm": dcgm.run_diag(self._node, str(level), dcgm.default_deadline(self._node, level))}
+        return {**captures, **kernel_log.probe_kernel_log(self._node)}  # the load may have raised Xids
+
+
+def _read_ledger(node: Node) -> tuple[Ledger, list[Unchecked]]:
+    problems = []
+    try:
+        ledger = store.read_ledger(node)
+    except store.DamagedLedgerError as error:
+        ledger = Ledger(recoveries=[Recovery(time.time(), "ledger_damaged", str(error))])
+    except store.LedgerError as error:
+        ledger, problems = Ledger(), [Unchecked("ledger", str(error), blocking=True)]
+    if node.read(f"{node.state_dir}/{store.RESTORE_NOTE}") is not None:
+        reason = "a reset is under way, or was cut off with services stopped; remediate.yml finishes it"
+        problems.append(Unchecked("interrupted reset", reason))
+    if store.is_volatile(node):
+        reason = f"{node.state_dir} is on tmpfs, so a reboot forgets quarantines; set gpufleet_state_dir"
+        problems.append(Unchecked("ledger", reason))
+    return ledger, problems
+
+
+@contextlib.contextmanager
+def _lock_for_diag(node: Node, level: int, may_write: bool) -> Iterator[str | None]:
+    """Yields why no diagnostic may run, if so."""
+    with contextlib.ExitStack() as held:
+        reason = None
+        try:
+            if level and (may_write or node.folder(node.state_dir)):
+                held.enter_context(store.lock(node, "operation", shared=level == 1))
+        except store.LockedError as error:
+            reason = str(error)
+        except OSError as error:
+            reason = f"the node's lock cannot be taken: {error}" if level > 1 else None
+        yield reason
 
 
 def _probe_gpus(node: Node, with_diag: bool) -> Captures:
@@ -53,14 +154,6 @@ def _probe_gpus(node: Node, with_diag: bool) -> Captures:
         return {"dcgm": dcgm.run_diag(node, "1", node.timeout)}
 
     return {**captures, **side_by_side(lambda: smi.probe_details(node, report), diagnose if with_diag else dict)}
-
-
-def _probe_under_load(node: Node, look: Look, level: int) -> Captures:
-    reason = refusal(look.facts)
-    if reason:
-        return _not_run(f"level {level} loads the GPUs, and {reason}")
-    captures = {"dcgm": dcgm.run_diag(node, str(level), dcgm.default_deadline(node, level))}
-    return {**captures, **kernel_log.probe_kernel_log(node)}  # the load may have raised Xids
 
 
 def _not_run(reason: str) -> Captures:

@@ -8,16 +8,19 @@ from ._actions import strength
 from ._facts.fabric import services_view
 from ._facts.kernel import Incident, sample_lines
 from ._facts.model import Facts
+from ._ledger.records import Ledger
 from ._parsers.kernel_log import KernelLog
+from ._parsers.log_stamps import iso_time
 from ._plain import plain
 from ._policy import Policy
 from ._rules.episodes import JUDGED_KINDS, incidents_of, judge_incident
+from ._rules.history import growth
 
 _LISTED_INCIDENTS = 50
 _LISTED_PROCESSES = 8
 
 
-def public_facts(facts: Facts, policy: Policy) -> dict[str, Any]:
+def public_facts(facts: Facts, policy: Policy, ledger: Ledger | None) -> dict[str, Any]:
     pci = facts.pci
     return {
         "driver_version": facts.driver_version,
@@ -36,6 +39,30 @@ def public_facts(facts: Facts, policy: Policy) -> dict[str, Any]:
         "infiniband_ports": facts.infiniband and plain(facts.infiniband.ports),
         **services_view(facts, policy.expected.fabric_manager),
         "dcgm": plain(facts.dcgm),
+        "history": ledger and _history_view(ledger, facts),
+    }
+
+
+def _history_view(ledger: Ledger, facts: Facts) -> dict[str, Any]:
+    def about(key: str) -> dict[str, Any]:
+        return {"uuid": key if key.startswith("GPU-") else None, "bus_id": ledger.bus_id_of(key)}
+
+    shown = ("fault", "finding", "action", "headline", "answered_by", "answered_by_us", "retired", "repaired")
+    return {
+        "incidents": [
+            {"time": iso_time(incident.time), **about(incident.gpu), **{key: getattr(incident, key) for key in shown}}
+            for incident in ledger.incidents[-_LISTED_INCIDENTS:]
+            if ledger.is_installed(incident.gpu)
+        ],
+        "quarantines": [
+            {"since": iso_time(entry.since), **about(entry.gpu), "action": entry.action, "headline": entry.headline}
+            for entry in ledger.quarantines
+        ],
+        "recoveries": [
+            {"time": iso_time(entry.time), "step": entry.step, "detail": entry.detail}
+            for entry in ledger.recoveries[-_LISTED_INCIDENTS:]
+        ],
+        "growth": [{"bus_id": gpu.bus_id, **growth(ledger, gpu, facts.host.now or 0)} for gpu in facts.gpus],
     }
 
 

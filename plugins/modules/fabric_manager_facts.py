@@ -72,21 +72,14 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._facts.fabric import read_services, services_view
+from ..module_utils._facts.fabric import services_view
 from ..module_utils._options import NODE_OPTIONS, node_of
-from ..module_utils._probes.node import side_by_side
-from ..module_utils._probes.services import probe_services
-from ..module_utils._probes.sysfs import probe_infiniband
-from ..module_utils._readings import capture_gpus, gpu_facts
+from ..module_utils._readings import read_gpus_and_services
 
 
 def main() -> None:
     module = AnsibleModule(NODE_OPTIONS, supports_check_mode=True)
-    node = node_of(module)
-    captures = side_by_side(lambda: capture_gpus(node), lambda: probe_services(node), lambda: probe_infiniband(node))
-    facts = gpu_facts(captures)
-    read_services(facts, captures)
-    module.exit_json(changed=False, ansible_facts=services_view(facts))
+    module.exit_json(changed=False, ansible_facts=services_view(read_gpus_and_services(node_of(module))))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,13 @@ options:
     description: The name under which each host's result is registered.
     type: str
     default: gpufleet_triage
+  changes:
+    description:
+      - The names of the registered results of tasks that changed nodes, in order. The report lists what they did.
+      - If one of them failed, this task fails, after writing the report.
+    type: list
+    elements: str
+    default: []
   output_dir:
     description: The folder that gets a folder for this run, and the link C(latest).
     type: path

@@ -10,6 +10,8 @@ description:
   - Reads nvidia-smi, the kernel log, Fabric Manager, the PCI bus, the loaded modules and InfiniBand side by side,
     runs C(dcgmi diag), and applies the policy.
   - A reading that may be momentary is taken a second time before it calls for a drain.
+  - The result is entered in the node's ledger, which adds repeats, quarantines and growth rates. That is the only
+    thing written, it does not count as a change, and check mode leaves it out.
   - A sick node does not fail the task; RV(status) says so.
 author: The gpufleet developers (!UNKNOWN)
 extends_documentation_fragment:
@@ -24,6 +26,10 @@ options:
     type: int
     choices: [0, 1, 2, 3, 4]
     default: 1
+  drained:
+    description: Set this to false where a scheduler may start a job on the node. Levels above 1 are then lowered to 1.
+    type: bool
+    default: true
   pack_facts:
     description:
       - Return RV(packed_facts) in place of RV(facts).
@@ -85,26 +91,30 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._options import NODE_OPTIONS, node_of
-from ..module_utils._policy import PolicyError, load_policy
+from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
 from ..module_utils._triage import triage
 
 
 def main() -> None:
     options = {
-        "policy": {"type": "dict", "default": {}},
-        "expected": {"type": "dict", "default": {}},
+        **POLICY_OPTIONS,
         "diag_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 1},
+        "drained": {"type": "bool", "default": True},
         "pack_facts": {"type": "bool", "default": False},
     }
     module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
     params = module.params
-    try:
-        policy = load_policy(params["policy"], params["expected"])
-    except PolicyError as error:
-        module.fail_json(msg=str(error))
-    level = min(params["diag_level"], 1) if module.check_mode else params["diag_level"]
-    result = triage(node_of(module), policy, level)
+    policy = policy_of(module)
+    level = params["diag_level"] if params["drained"] and not module.check_mode else min(params["diag_level"], 1)
+    result = triage(node_of(module), policy, level, remember=not module.check_mode)
+    if level < params["diag_level"]:
+        why = "check mode does not load the GPUs" if params["drained"] else "the node is not drained"
+        result["unchecked"].append(
+            {"check": f"dcgmi diag level {params['diag_level']}", "reason": why, "blocking": False}
+        )
+    for entry in result["unchecked"]:
+        if entry["check"] == "ledger":
+            module.warn(entry["reason"])
     if params["pack_facts"]:
         result["packed_facts"] = json.dumps(result.pop("facts"), separators=(",", ":"))
     module.exit_json(changed=False, policy=params["policy"], **result)

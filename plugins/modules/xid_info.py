@@ -105,9 +105,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._facts.kernel import read_kernel_log
 from ..module_utils._facts.system import read_system
-from ..module_utils._options import NODE_OPTIONS, node_of
+from ..module_utils._options import NODE_OPTIONS, node_of, policy_of
 from ..module_utils._plain import plain
-from ..module_utils._policy import PolicyError, load_policy
 from ..module_utils._probes.host import probe_host
 from ..module_utils._probes.kernel_log import probe_earlier_boots, probe_kernel_log
 from ..module_utils._views import kernel_view
@@ -117,10 +116,7 @@ def main() -> None:
     options = {"policy": {"type": "dict", "default": {}}, "history_days": {"type": "int", "default": 0}}
     module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
     node, days = node_of(module), module.params["history_days"]
-    try:
-        policy = load_policy(module.params["policy"])
-    except PolicyError as error:
-        module.fail_json(msg=str(error))
+    policy = policy_of(module)
     captures = {**probe_host(node), **probe_kernel_log(node), **(probe_earlier_boots(node, days) if days > 0 else {})}
     facts = read_system(captures)
     read_kernel_log(facts, captures)

@@ -10,10 +10,11 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._policy import PolicyError, load_policy
+from ..module_utils._schedulers.budget import limit_of
 from ._collection import ROOT
 
 PREFIX = "gpufleet_"
-_SPEC_KEYS = ("type", "elements", "choices")
+_SPEC_KEYS = ("type", "elements", "choices", "default")
 # Read by a play's `hosts`, or set by the roles themselves.
 _NOT_IN_SPECS = ("gpufleet_hosts", "gpufleet_triage", "gpufleet_report")
 
@@ -22,7 +23,20 @@ def _within(low: float, high: float) -> Callable[[float], str | None]:
     return lambda value: None if low <= value <= high else f"must be from {low:g} to {high:g}"
 
 
+def _budget(value: object) -> str | None:
+    try:
+        limit_of(value, 0)
+    except ValueError:
+        return "must be a count, or a share such as 10%"
+    return None
+
+
 _LIMITS: dict[str, Callable[[Any], str | None]] = {
+    "gpufleet_max_drained": _budget,
+    "gpufleet_job_wait_seconds": _within(0, 30 * 86400),
+    "gpufleet_reboot_timeout": _within(1, 86400),
+    "gpufleet_power_limit_w": _within(1, 10000),
+    "gpufleet_state_dir": lambda value: None if value.startswith("/") else "must be an absolute path",
     "gpufleet_timeout": _within(0.1, 3600),
     "gpufleet_root": lambda value: None if value else "must not be empty",
     "gpufleet_output_dir": lambda value: None if value else "must not be empty",
@@ -44,9 +58,10 @@ def problems(variables: Mapping[str, Any], specs: Mapping[str, dict[str, Any]]) 
         if name not in specs:
             found += _misspelling(name, specs)
             continue
-        result = ArgumentSpecValidator({name: {**specs[name], "required": specs[name]["type"] != "dict"}}).validate(
-            {name: value}
-        )
+        spec = {key: item for key, item in specs[name].items() if key != "default"}
+        if value in (None, "") and specs[name].get("default") in (None, "", {}):
+            continue  # not set
+        result = ArgumentSpecValidator({name: {**spec, "required": True}}).validate({name: value})
         if result.error_messages or (isinstance(value, bool) and specs[name]["type"] in ("int", "float", "path")):
             wanted = ", ".join(map(str, specs[name].get("choices", ())))
             found.append(

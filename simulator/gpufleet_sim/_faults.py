@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ._models import MODELS
-from ._state import FABRIC_MANAGER, Gpu, Node
+from ._state import FABRIC_MANAGER, PERSISTENCED, Gpu, Node
 
 _RECOVERY_CODES = {"Reset": "0x1 (GPU Reset Required)", "Drain and Reset": "0x4 (Drain and Reset)"}
 _ROW = "0x00000002a4c51e80"
@@ -169,6 +169,21 @@ def _ib_down(fault: Fault) -> None:
     fault.node.port_down = fault.gpu.index
 
 
+def _persistence_off(fault: Fault) -> None:
+    for gpu in fault.gpus:
+        gpu.persistence = False
+    fault.node.persistenced_opts_out |= fault.gpus is fault.node.gpus
+
+
+def _count(counter: str) -> Callable[[Fault], None]:
+    return lambda fault: setattr(fault.gpu, counter, getattr(fault.gpu, counter) + 500_000)
+
+
+def _no_persistenced(fault: Fault) -> None:
+    del fault.node.units[PERSISTENCED]
+    _persistence_off(fault)
+
+
 # The GPU defaults to 0, except that settings and load default to every GPU.
 FAULTS: dict[str, Callable[[Fault], None]] = {
     "ecc_dbe": _ecc_dbe,
@@ -188,9 +203,28 @@ FAULTS: dict[str, Callable[[Fault], None]] = {
     "ib_down": _ib_down,
     "thermal": _thermal,
     "power_brake": _set(lambda fault: [fault.gpu], slowdown="hw_power_brake_slowdown"),
-    "persistence_off": _set(lambda fault: fault.gpus, persistence=False),
+    "persistence_off": _persistence_off,
+    "no_persistenced": _no_persistenced,
+    "ecc_storm": _count("corrected"),
+    "nvlink_errors": _count("nvlink_errors"),
+    "reset_blocked": _set(lambda fault: [fault.node], resets_blocked=True),
+    "reboot_fails": _set(lambda fault: [fault.node], reboot_fails=True),
     "ecc_off": _set(lambda fault: fault.gpus, ecc=False, ecc_pending=False),
     "dcgm_memory_fail": _set(lambda fault: [fault.gpu], memory_test_fails=True),
     "busy": _set(lambda fault: fault.gpus, busy=True),
     "unreachable": _set(lambda fault: [fault.node], unreachable=True),
 }
+
+# The least that makes a fault go away; after anything less it comes back at once.
+CURES = ("reset", "reboot", "repair")
+DEFAULT_CURES = {
+    **dict.fromkeys(("ecc_dbe", "remap_pending", "gsp_timeout", "nvlink_down"), "reset"),
+    **dict.fromkeys(("off_bus", "smi_hang"), "reboot"),
+    **dict.fromkeys(("thermal", "power_brake", "pcie_x8", "ib_down", "dcgm_memory_fail"), "repair"),
+}
+
+
+def inject(node: Node, name: str, index: int | None, cure: str | None = None, ago_s: float = 0) -> None:
+    FAULTS[name](Fault(node, index, ago_s))
+    if name in DEFAULT_CURES:
+        node.faults.append((name, index, cure or DEFAULT_CURES[name]))

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from . import _state, _tree
-from ._faults import FAULTS, Fault, SimulationError
+from . import _lifecycle, _state, _tree
+from ._faults import CURES, DEFAULT_CURES, FAULTS, SimulationError, inject
 from ._models import GPU_BUSES, MODELS
 from ._state import DCGM, FABRIC_MANAGER, PERSISTENCED, Gpu, Node
 from ._tools.main import PROGRAMS
@@ -34,10 +34,12 @@ class FaultSpec(NamedTuple):
     node: str
     name: str
     gpu: int | None
+    cure: str | None
 
 
 def parse_fault(text: str, names: Sequence[str]) -> FaultSpec:
-    node, name, gpu, *extra = [*text.split(":"), "", ""]
+    what, _, cure = text.partition("@")
+    node, name, gpu, *extra = [*what.split(":"), "", ""]
     if not name or any(extra):
         raise SimulationError(f"'{text}' is not NODE:NAME[:GPU]")
     if node not in names:
@@ -46,7 +48,9 @@ def parse_fault(text: str, names: Sequence[str]) -> FaultSpec:
         raise SimulationError(f"'{text}': there is no fault {name}; choose from {', '.join(FAULTS)}")
     if gpu and gpu not in map(str, range(len(GPU_BUSES))):
         raise SimulationError(f"'{text}': the GPU must be a number from 0 to {len(GPU_BUSES) - 1}")
-    return FaultSpec(node, name, int(gpu) if gpu else None)
+    if cure and (cure not in CURES or name not in DEFAULT_CURES):
+        raise SimulationError(f"'{text}': @{', @'.join(CURES)} can follow these faults: {', '.join(DEFAULT_CURES)}")
+    return FaultSpec(node, name, int(gpu) if gpu else None, cure or None)
 
 
 def create(folder: Path, count: int = 32, model: str = "h100", faults: Sequence[str] = ()) -> Path:
@@ -62,12 +66,27 @@ def create(folder: Path, count: int = 32, model: str = "h100", faults: Sequence[
     specs = [parse_fault(text, names) for text in faults]
     nodes = {name: _new_node(folder / "nodes" / name, name, model) for name in names}
     for position, spec in enumerate(specs):
-        FAULTS[spec.name](Fault(nodes[spec.node], spec.gpu, ago_s=7200 * (1 - position / len(specs))))
+        inject(nodes[spec.node], spec.name, spec.gpu, spec.cure, ago_s=7200 * (1 - position / len(specs)))
     for node in nodes.values():
         _install(node)
     inventory = folder / "inventory.yml"
     inventory.write_text(f"# {_NOTE}\n" + yaml.safe_dump(_inventory(nodes, specs, model), sort_keys=False))
     return inventory
+
+
+def open_node(folder: Path, name: str) -> Node:
+    if not (folder / "nodes" / name / "state.json").is_file():
+        raise SimulationError(f"{folder} holds no simulated node {name}")
+    return _state.load(str((folder / "nodes" / name).resolve()))
+
+
+def add_fault(folder: Path, text: str) -> None:
+    node = open_node(folder, text.split(":")[0])
+    spec = parse_fault(text, [node.name])
+    if spec.name == "unreachable":
+        raise SimulationError("unreachable is part of the inventory, and can only be given to create")
+    inject(node, spec.name, spec.gpu, spec.cure)
+    _lifecycle.commit(node, f"fault {spec.name}")
 
 
 def _new_node(folder: Path, name: str, model_name: str) -> Node:
@@ -87,12 +106,8 @@ def _new_node(folder: Path, name: str, model_name: str) -> Node:
     node.fabric_manager_version = model.driver if model.needs_fabric_manager else None
     node.units = dict.fromkeys([PERSISTENCED, DCGM] + [FABRIC_MANAGER] * model.needs_fabric_manager, "active")
     node.boot_id, node.booted_at = uuid.uuid4().hex, time.time() - chance.randint(3, 6) * 86400
-    age = node.uptime_s
-    node.log("Linux version 6.8.0-79-generic (buildd@build) #79-Ubuntu SMP PREEMPT_DYNAMIC", age)
-    for line in range(200):
-        node.log(f"pci 0000:{line:02x}:00.0: Adding to iommu group {line}", age - 2 - line / 100)
-    node.log("nvidia: module verification failed: signature and/or required key missing - tainting kernel", age - 14)
-    node.log(f"NVRM: loading NVIDIA UNIX x86_64 Kernel Module  {model.driver}", age - 15)
+    node.enabled_units, node.faults, node.history = list(node.units), [], []
+    _lifecycle.log_boot(node)
     return node
 
 
@@ -117,6 +132,7 @@ def _inventory(nodes: dict[str, Node], specs: list[FaultSpec], model: str) -> di
         "ansible_python_interpreter": sys.executable,
         "ansible_become": False,
         "gpufleet_report_note": _NOTE,
+        "gpufleet_reboot_timeout": 20,
         "gpufleet_expected": {"gpu_count": len(GPU_BUSES), "infiniband_ports": len(GPU_BUSES), "pcie_width": 16},
     }
     suspects = dict.fromkeys(sorted(spec.node for spec in specs if spec.name != "busy"))

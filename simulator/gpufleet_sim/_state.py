@@ -45,6 +45,10 @@ class Gpu(Record):
     link_down: int | None = None
     pcie_width = 16
     memory_test_fails = False
+    power_limit_w: float | None = None
+    compute_mode = "Default"
+    locked_clocks: str | None = None
+    nvlink_errors = 0
 
     @property
     def smi_bus_id(self) -> str:
@@ -64,7 +68,13 @@ class Node(Record):
     kernel_log: list[tuple[str, float, float, str]]  # boot id, uptime, epoch, message
     boot_id: str
     booted_at: float
+    enabled_units: list[str]
+    faults: list[tuple[str, int | None, str]]  # name, GPU, and the least that cures it: reset, reboot or repair
+    history: list[str]  # every change that a stand-in made, for tests to read
     format = FORMAT
+    persistenced_opts_out = False  # its unit passes --no-persistence-mode, as Ubuntu's does
+    resets_blocked = False
+    reboot_fails = False
     fabric_registered = True
     smi_hangs = False
     acs_on = False

@@ -73,6 +73,13 @@ def _draw_proc(proc: Path, node: Node) -> None:
             files.update({f"{pid}/comm": name, f"{pid}/status": f"Name:\t{name}\nState:\tS (sleeping)"})
         else:
             shutil.rmtree(proc / str(pid), ignore_errors=True)
+    for gpu in node.gpus:
+        pid = 48211 + gpu.index
+        if gpu.busy:
+            files[f"{pid}/comm"] = "python"
+            _link(proc / f"{pid}/fd/9", f"../../../dev/nvidia{gpu.index}")
+        else:
+            shutil.rmtree(proc / str(pid), ignore_errors=True)
     _write(proc, files)
 
 

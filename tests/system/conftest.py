@@ -1,11 +1,13 @@
 """These tests use real software. A component that is missing fails them; .ci/run installs each."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.support import PROJECT, SHARED, run
+from tests.system.stacks import Kubernetes, Slurm
 
 CACHE = Path(os.environ.get("GPUFLEET_TEST_CACHE", PROJECT / "build" / "stacks"))
 
@@ -20,3 +22,42 @@ def real_smi(request):
         done = run("bash", SHARED / "stacks/nvidia-up.sh", folder, request.param)
         assert done.returncode == 0, done.text
     return folder / "root/usr/lib/nvidia/current", {"LD_LIBRARY_PATH": str(folder / "fake")}
+
+
+@pytest.fixture(scope="session")
+def slurm_stack():
+    yield from _running(Slurm)
+
+
+@pytest.fixture(scope="session")
+def kubernetes_stack():
+    yield from _running(lambda folder: Kubernetes(folder, CACHE / "tools/bin"))
+
+
+def _running(make):
+    with tempfile.TemporaryDirectory(prefix="stack") as folder:  # short, for the sockets in it
+        stack = make(Path(folder))
+        try:
+            stack.start()
+            yield stack
+        finally:
+            stack.stop()
+
+
+@pytest.fixture
+def slurm(slurm_stack):
+    yield slurm_stack
+    slurm_stack.clear()
+
+
+@pytest.fixture
+def kubernetes(kubernetes_stack):
+    """The nodes have other names here than in the inventory."""
+    kubernetes_stack.variables["gpufleet_scheduler_name"] = "k8s-{{ inventory_hostname }}"
+    yield kubernetes_stack
+    kubernetes_stack.clear()
+
+
+@pytest.fixture(params=["slurm", "kubernetes"])
+def cluster(request):
+    return request.getfixturevalue(request.param)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import ENV, PROJECT, SimNode, playbook, run, verdict, xid
+from tests.support import ENV, PROJECT, SimNode, node_in, playbook, run, verdict, xid
 from tests.system.conftest import CACHE
 
 
@@ -35,4 +35,10 @@ def test_triage_on_ansible_2_15_and_python_3_8(oldest_ansible, fleet, tmp_path):
         ("healthy", "none"),
     ]
     assert "{{ 7*7 }}" in done.report["nodes"]["gpu03"]["findings"][0]["summary"]
+    consent = {"gpufleet_no_jobs_will_start": True, "gpufleet_allow_reboot": True, "ansible_python_interpreter": python}
+    node_in(inventory, "gpu04").fault("persistence_off").fault("ecc_dbe")
+    for name in ("remediate", "enforce"):
+        done = playbook(f"gpufleet.diagnostics.{name}", inventory, "-l", "gpu01,gpu04", env=env, **consent)
+        assert done.returncode == 0, done.text
+    assert done.report["counts"]["healthy"] == 2
     assert playbook("gpufleet.diagnostics.triage", inventory, env=env, gpufleet_timout=1).report is None

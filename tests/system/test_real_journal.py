@@ -22,4 +22,7 @@ def test_the_real_journalctl_accepts_the_probe_and_its_output_is_read(sim, tmp_p
         "xid.79",
         BUS[2],
     )
-    assert result["facts"]["incidents"][-1]["uptime_s"] == 5
+    assert [(i["codes"], i["boot"], i["uptime_s"]) for i in result["facts"]["incidents"]] == [
+        ([48], -1, 5),
+        ([79], 0, 5),
+    ]

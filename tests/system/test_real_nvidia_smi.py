@@ -3,7 +3,14 @@ import json
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs.findings import KINDS
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.common import Account, OperationError
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.settings import (
+    Wanted,
+    commands,
+    configure,
+)
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes import smi
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
 from tests.support import ENV, ids, inspect, run, verdict
 
 GPUS = ["0000:18:00.0", "0000:19:00.0"]
@@ -49,6 +56,19 @@ def test_it_accepts_every_query_of_the_probes(call):
 def test_it_accepts_every_confirming_command(call):
     for command in {kind.confirm for kind in KINDS.values() if kind.confirm.startswith("nvidia-smi")}:
         assert call(*command.replace("{gpu}", "-i 0").split()[1:]).returncode == 0, command
+
+
+def test_it_accepts_every_setting_and_the_reset(call):
+    wanted = Wanted(True, True, 300, "exclusive_process", [1000, 1200])
+    for command in [*commands(wanted).values(), ("-rgc",), ("-r",)]:
+        assert call(*command, "-i", "0,1").returncode in (0, 3), command  # 3: the stand-in NVML cannot do it
+
+
+def test_all_done_is_not_taken_at_its_word(real_smi, tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", real_smi[1]["LD_LIBRARY_PATH"])
+    for wanted in (Wanted(persistence_mode=True), Wanted(locked_clocks_mhz=[1000, 1200])):
+        with pytest.raises(OperationError, match="not supported"):
+            configure(Node(str(tmp_path), [str(real_smi[0])]), wanted, [], None, Account(), check=False)
 
 
 def test_check_reads_its_output(check):

@@ -25,6 +25,7 @@ _UNIT = "systemctl status nvidia-fabricmanager"
 _DIAG = "dcgmi diag -r 2"
 _VERSION = "cat /proc/driver/nvidia/version"
 _PORTS = "ibstat"
+_LEDGER = "cat /var/lib/gpufleet/ledger.json"
 
 # fmt: off
 KINDS = {
@@ -116,6 +117,18 @@ KINDS = {
         "Several different programs hit application Xids on one GPU, and on no other, within a day."),
     "xid.history": Kind("hardware", "none", False, "ecc-xid", "journalctl _TRANSPORT=kernel --grep NVRM",
         "The log holds a serious fault from before the last reset or reboot."),
+    "history.repeat": Kind("hardware", "service", True, "ecc-xid", _LEDGER,
+        "The same fault keeps coming back on one GPU, or outlasted its remedy."),
+    "history.quarantine": Kind("hardware", "reset_gpu", True, "ecc-xid", _LEDGER,
+        "A GPU had a memory fault or failed a diagnostic, and has not passed a level 3 diagnostic since."),
+    "history.lost": Kind("config", "monitor", False, "ecc-xid", "ls /var/lib/gpufleet",
+        "The node's ledger was damaged, and has been set aside."),
+    "memory.corrected_rate": Kind("hardware", "monitor", False, "ecc-xid", _ECC,
+        "Corrected ECC errors have grown fast since earlier runs."),
+    "memory.remap_rate": Kind("hardware", "monitor", False, "ecc-xid", _ROWS,
+        "Several rows were remapped, or pages retired, within a day."),
+    "nvlink.error_rate": Kind("fabric", "monitor", False, "nvlink", "nvidia-smi nvlink -e {gpu}",
+        "NVLink error counters have grown fast since earlier runs."),
     "fleet.driver_version": Kind("config", "monitor", False, "driver", _VERSION,
         "The driver differs from that of most nodes with the same GPUs."),
     "fleet.vbios_version": Kind("config", "monitor", False, "driver",

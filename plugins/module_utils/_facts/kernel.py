@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Mapping
+from typing import Mapping, Sequence
 
 from .._capture import TIMED_OUT, Capture
+from .._ledger.records import Recovery
 from .._parsers import kernel_log
 from .._parsers.kernel_log import Event, KernelLog
 from .model import Facts
@@ -51,7 +52,7 @@ def read_kernel_log(facts: Facts, captures: Mapping[str, Capture]) -> None:
     if history and history.ok:
         earlier = [event for event in kernel_log.parse(history.stdout, facts.host).events if event.boot < 0]
         facts.kernel_log.events[:0] = earlier
-    elif history:
+    elif history and name == "journal":
         facts.skip("earlier boots", history.problem)
 
 
@@ -106,7 +107,7 @@ def _follows(mark: Event, event: Event) -> bool:
     return mark.stamp == event.stamp if apart is None else apart >= 0
 
 
-def group_incidents(log: KernelLog, gap_s: float) -> list[Incident]:
+def group_incidents(log: KernelLog, gap_s: float, recoveries: Sequence[Recovery] = ()) -> list[Incident]:
     """Oldest boot first. An incident ends after `gap_s` quiet seconds, or with a reset."""
     incidents: list[Incident] = []
     latest: dict[tuple[object, ...], Incident] = {}
@@ -114,10 +115,15 @@ def group_incidents(log: KernelLog, gap_s: float) -> list[Incident]:
         if event.kind not in _NOT_FAULTS:
             kind = "gpu" if event.kind in _GPU_KINDS else event.kind
             # One fault makes several switches speak, so their errors share an incident.
-            key = (event.boot, kind, None if kind == "sxid" else event.bus_id)
+            later_resets = sum(_ends(recovery, event) for recovery in recoveries)
+            key = (event.boot, kind, None if kind == "sxid" else event.bus_id, later_resets)
             incident = latest.get(key)
-            if incident is None or incident.reset_since or _quiet_between(incident.events[-1], event) > gap_s:
-                incident = latest[key] = Incident(kind, event.bus_id, event.boot)
+            if (
+                incident is None
+                or (incident.reset_since and not later_resets)
+                or _quiet_between(incident.events[-1], event) > gap_s
+            ):
+                incident = latest[key] = Incident(kind, event.bus_id, event.boot, reset_since=bool(later_resets))
                 incidents.append(incident)
             incident.events.append(event)
         reloaded = event.kind == "driver_loaded"
@@ -126,6 +132,15 @@ def group_incidents(log: KernelLog, gap_s: float) -> list[Incident]:
                 concerned = incident.boot == event.boot and (reloaded or incident.bus_id == event.bus_id)
                 incident.reset_since |= concerned and _follows(event, incident.events[-1])
     return incidents
+
+
+def _ends(recovery: Recovery, event: Event) -> bool:
+    """Whether a reset or a passed diagnostic in the ledger came after this event."""
+    if not recovery.log_position or recovery.boot_id != event.boot_id:
+        return False
+    uptime, epoch = recovery.log_position
+    before = event.stamp.uptime_s <= uptime if event.stamp.uptime_s and uptime else (event.stamp.epoch or 0) <= epoch
+    return bool(before) and (not recovery.gpus or event.bus_id in recovery.gpus)
 
 
 def _quiet_between(before: Event, after: Event) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .._parsers.host import Host, KernelDriver, Processes
 
 if TYPE_CHECKING:
+    from .._ledger.records import Ledger
     from .._parsers.dcgm import Diag
     from .._parsers.fabric_log import FabricLog
     from .._parsers.gpu import Gpu
@@ -49,6 +50,7 @@ class Facts:
     kernel_log: KernelLog | None = None
     kernel_log_source: str | None = None
     dcgm: Diag | None = None
+    ledger: Ledger | None = None  # as it was before this examination
 
     unchecked: list[Unchecked] = field(default_factory=list)
 

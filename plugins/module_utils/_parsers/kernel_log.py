@@ -58,6 +58,7 @@ class Event:
     boot: int = 0  # 0 is the current boot, -1 the one before
     boot_id: str | None = None
     count: int = 1
+    uuid: str | None = None  # of the GPU that the driver last named at that address
 
 
 @dataclass
@@ -102,6 +103,7 @@ class _Reader:
         self._boots_are_named = False  # by "journalctl -b -1:" headings
         self._lines_in_boot = 0
         self._stamp = Stamp()
+        self._uuids_in_boot: dict[tuple[int, str | None], str] = {}
         self._announced: str | None = None  # the GPU that the message in progress named on its first line
 
     def read(self, raw: str) -> None:
@@ -114,6 +116,7 @@ class _Reader:
             if event:
                 event.stamp, event.boot, event.boot_id = self._stamp, self._boot, self._boot_id
                 event.count = int(repeats.group(1)) if repeats else 1
+                event.uuid = self._uuids_in_boot.get((self._boot, event.bus_id))
                 self.log.events.append(event)
             else:
                 self._note_detail(line)
@@ -219,7 +222,7 @@ class _Reader:
         elif named:
             self._announced = bus_id(named.group(1))
             if self._announced and named.group(2):
-                self.log.uuids[self._announced] = named.group(2)
+                self.log.uuids[self._announced] = self._uuids_in_boot[self._boot, self._announced] = named.group(2)
         elif serial and self._announced:
             self.log.serials[self._announced] = serial.group(1)
         elif module and self.log.events and self.log.events[-1].kind == "api_mismatch":

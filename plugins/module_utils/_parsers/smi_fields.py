@@ -14,7 +14,14 @@ from .text import bus_id, quoted
 
 XML, TEXT, CSV = range(3)
 
-_NO_VALUE = ("", "n/a", "not supported", "not found", "requested functionality has been deprecated")
+_NO_VALUE = (
+    "",
+    "n/a",
+    "not supported",
+    "not found",
+    "function not found",
+    "requested functionality has been deprecated",
+)
 _ERRORS = ("gpu is lost", "unknown error", "gpu requires reset", "insufficient permissions", "err!")
 _FLAGS = {"enabled": True, "yes": True, "true": True, "on": True, "1": True, "active": True}
 _FLAGS.update({"disabled": False, "no": False, "false": False, "off": False, "0": False, "not active": False})
@@ -34,6 +41,17 @@ def _real(text: str) -> float:
 
 def _int(text: str) -> int:
     return int(_real(text))
+
+
+def _one_of(pattern: str) -> Callable[[str], str]:
+    """Any of NVML's error strings can stand in place of a state, and must not be judged as one."""
+
+    def check(text: str) -> str:
+        if not re.search(pattern, text, re.IGNORECASE):
+            raise ValueError(text)
+        return text
+
+    return check
 
 
 def _device_id(text: str) -> str:
@@ -68,7 +86,8 @@ _FIELDS: tuple[tuple[str, Callable[[str], Any], str, str, str], ...] = (
     ("vbios_version", str, "vbios_version", "vbios version", "vbios_version"),
     ("virtualization_mode", str, "gpu_virtualization_mode/virtualization_mode",
         "gpu virtualization mode/virtualization mode", ""),
-    ("recovery_action", str, "gpu_recovery_action", "gpu recovery action", "gpu_recovery_action"),
+    ("recovery_action", _one_of(r"^none$|reset|reboot|drain|recover"),
+        "gpu_recovery_action", "gpu recovery action", "gpu_recovery_action"),
     ("persistence_mode", _flag, "persistence_mode", "persistence mode", "persistence_mode"),
     ("compute_mode", str, "compute_mode", "compute mode", "compute_mode"),
     ("mig_enabled", _flag, "mig_mode/current_mig", "mig mode/current", "mig.mode.current"),
@@ -131,7 +150,7 @@ _FIELDS: tuple[tuple[str, Callable[[str], Any], str, str, str], ...] = (
     ("pcie_max_width", _int, _LINK + "link_widths/max_link_width", _LINK_TEXT + "link width/max",
         "pcie.link.width.max"),
     ("pcie_replays", _int, "pci/replay_counter", "pci/replays since reset", ""),
-    ("fabric_state", str, "fabric/state", "fabric/state", "fabric.state"),
+    ("fabric_state", _one_of(r"^(completed|in progress|not started)$"), "fabric/state", "fabric/state", "fabric.state"),
     ("fabric_status", str, "fabric/status", "fabric/status", "fabric.status"),
     ("fabric_health", str, "fabric/health/summary", "fabric/health/summary", "fabric.health.summary"),
     ("fabric_route_unhealthy", _flag, "fabric/health/route_unhealthy", "fabric/health/route unhealthy",
@@ -169,7 +188,7 @@ def build_gpu(values: Mapping[str, str], dialect: int, full_report: bool = False
     found = {row[0] for row in _FIELDS if _read_field(gpu, values, row[0], row[1], str(row[2 + dialect]))}
     reasons_seen = _read_reasons(gpu, values)
     _read_state(gpu, values)
-    if full_report:
+    if full_report and not gpu.lost:
         remaps = gpu.architecture in _REMAPPING or any(re.match(r"remapped.rows/", path) for path in values)
         wanted = _ALWAYS_PRINTED + (_ALWAYS_PRINTED_WITH_REMAPPING if remaps else ())
         wanted += ("fabric_state",) if "recovery_action" in found else ()  # the fabric block is the older of the two

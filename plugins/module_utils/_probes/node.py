@@ -11,6 +11,7 @@ from . import runner
 
 Captures = Dict[str, Capture]
 
+STATE_DIR = "/var/lib/gpufleet"
 OPERATOR_DRIVER_ROOT = "/run/nvidia/driver"
 _GKE_DRIVER_ROOT = "/home/kubernetes/bin/nvidia"
 _USUAL_PLACES = (
@@ -23,12 +24,17 @@ _SMALL_FILE = 64 * 1024
 
 
 class Node:
-    def __init__(self, root: str = "/", tool_path: Iterable[str] | None = None, timeout: float = 60) -> None:
+    def __init__(
+        self, root: str = "/", tool_path: Iterable[str] | None = None, timeout: float = 60, state_dir: str = STATE_DIR
+    ) -> None:
+        if not os.path.isabs(state_dir):
+            raise ValueError(f"state_dir must be an absolute path, not {state_dir}")
         if not os.path.isdir(root):
             raise ValueError(f"root: {root} is not a folder")
         if not 0 < timeout < 86400:
             raise ValueError(f"timeout must be between 0 and 86400 seconds, not {timeout}")
         self.root = root
+        self.state_dir = os.path.normpath(state_dir)
         self.timeout = timeout
         self.tool_path = [folder for entry in tool_path or () for folder in entry.split(":") if folder]
         if not self.tool_path:

@@ -8,10 +8,13 @@ from .._parsers import services
 from .node import Captures, Node, side_by_side
 
 _PROPERTIES = "Id,LoadState,ActiveState,SubState,UnitFileState,Result,ExecStart,StateChangeTimestampMonotonic"
-SHOW_UNITS = ("show", f"--property={_PROPERTIES}", services.FABRIC_MANAGER, services.PERSISTENCED, services.DCGM)
 UNIT_JOURNAL = ("-b", "-u", services.FABRIC_MANAGER, "-n", "200", "--no-pager", "--quiet", "--output=short-iso")
 LOG_FILE = "/var/log/fabricmanager.log"
 _LOG_TAIL = 512 * 1024
+
+
+def show_units(*names: str) -> tuple[str, ...]:
+    return "show", f"--property={_PROPERTIES}", *names
 
 
 def probe_services(node: Node) -> Captures:
@@ -23,7 +26,7 @@ def probe_services(node: Node) -> Captures:
 
 
 def _probe_units(node: Node) -> Captures:
-    captures = {"units": node.run("systemctl", *SHOW_UNITS)}
+    captures = {"units": node.run("systemctl", *show_units(services.FABRIC_MANAGER, services.PERSISTENCED))}
     unit = services.parse(captures["units"].stdout).get(services.FABRIC_MANAGER)
     if unit and unit.installed and unit.state != "active":
         # A failure at start-up shows in the journal, before the log file is opened.

@@ -27,7 +27,8 @@ class Episode(NamedTuple):
 
 
 def incidents_of(facts: Facts, policy: Policy) -> list[Incident]:
-    return group_incidents(facts.kernel_log, policy.thresholds.incident_gap_s) if facts.kernel_log else []
+    recoveries = facts.ledger.recoveries if facts.ledger else []
+    return group_incidents(facts.kernel_log, policy.thresholds.incident_gap_s, recoveries) if facts.kernel_log else []
 
 
 def judge_incidents(facts: Facts, policy: Policy) -> list[Episode]:

@@ -52,6 +52,8 @@ _TABLE = (
     *_chain(*_RECOVERY),
     Explains(("gpu.recovery_action",), ("gpu.read_error",)),
     Explains(("xid.many_programs",), _xids(*APPLICATION_XIDS)),
+    Explains(("memory.", "xid.", "dcgm."), ("history.quarantine",), escalates=True),
+    Explains(("history.repeat",), ("xid.history",)),
     Explains(("thermal.hw_slowdown",), ("thermal.hot",)),
 )
 # Rule out the driver and the fabric before blaming a GPU.

@@ -25,7 +25,11 @@ def check_infiniband(facts: Facts, policy: Policy) -> Results:
         ports = [port for port in ports if port.link_layer == "InfiniBand"] or ports
         yield from () if cut else _check_count(ports, declared)
     else:
-        yield from _check_undeclared(ports)
+        seen = facts.ledger.infiniband_ports if facts.ledger else []
+        yield from (
+            _down(port, "an earlier run saw it active") for port in ports if port.name in seen and not port.active
+        )
+        yield from _check_undeclared(ports, seen)
     rate = policy.expected.infiniband_rate_gbps
     for port in ports:
         if rate and port.active and port.rate_gbps and port.rate_gbps < rate:
@@ -45,8 +49,8 @@ def _check_count(ports: list[Port], declared: int) -> Results:
         yield finding("infiniband.port_down", "InfiniBand port down", why, evidence, momentary=True)
 
 
-def _check_undeclared(ports: list[Port]) -> Results:
-    for port in (port for port in ports if not port.active):
+def _check_undeclared(ports: list[Port], seen: list[str]) -> Results:
+    for port in (port for port in ports if not port.active and port.name not in seen):
         siblings = [other for other in ports if other.adapter_type == port.adapter_type]
         if port.link_downed and port.link_layer == "InfiniBand" and port.physical_state != "Disabled":
             yield _down(port, f"it was up since the boot (link_downed is {port.link_downed})")

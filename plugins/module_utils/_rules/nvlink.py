@@ -41,6 +41,12 @@ def _join(numbers: list[int]) -> str:
 def _expected_links(gpu: Gpu, facts: Facts, policy: Policy) -> int | None:
     if policy.expected.nvlinks is not None:
         return policy.expected.nvlinks
+    record = facts.ledger.gpu_at(gpu.bus_id) if facts.ledger else None
+    seen = record.most_nvlinks_up if record and record.uuid == gpu.uuid else 0
+    return max(seen, _links_on_board(gpu, facts) or 0)
+
+
+def _links_on_board(gpu: Gpu, facts: Facts) -> int | None:
     model = find_model(gpu.name, gpu.device_id)
     if model is None and fabric.need(facts)[0]:
         return max(other.nvlinks_up or 1 for other in facts.gpus)  # behind NVSwitches all GPUs have as many

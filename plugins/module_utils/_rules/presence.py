@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._catalogs.models import GPUS_PER_BOARD, SWITCHES_PER_BOARD
 from .._facts.model import Facts, Unchecked
+from .._parsers.gpu import Gpu
 from .._parsers.pci import PciDevice
 from .._policy import Policy
 from .driver import current_events
@@ -76,6 +77,15 @@ def _count(facts: Facts, policy: Policy) -> Results:
     on_bus = (
         [device.bus_id for device in facts.pci.having_role("gpu")] if facts.pci and not facts.pci.incomplete else []
     )
+    known = facts.ledger.gpus if facts.ledger and facts.pci else []
+    gone = [gpu for gpu in known if gpu.bus_id not in on_bus]
+    # Firmware can renumber the bus, so the addresses alone prove nothing while the count is whole.
+    if gone and len(gone) == (len(known) if expected is None else expected) - len(on_bus):
+        for gpu in gone:
+            evidence = [f"{gpu.uuid} (serial {gpu.serial}) was last seen at {gpu.bus_id}, as GPU {gpu.index}"]
+            detail = "it is no longer on the PCI bus; if that is meant, declare gpu_count"
+            yield finding("gpu.missing", "GPU missing", detail, evidence, [Gpu(bus_id=gpu.bus_id)])
+        return
     if expected is None and on_bus:
         expected, source = _gpus_on_board(facts), "the NVSwitch baseboard has"
     if expected is None:

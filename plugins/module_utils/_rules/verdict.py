@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Callable, Iterable
 
 from .._actions import strength, strongest
 from .._facts.model import Facts, Unchecked
+from .._ledger.records import Ledger
+from .._ledger.update import enter
 from .._plain import plain
 from .._policy import Policy
 from .._views import public_facts
@@ -15,6 +18,7 @@ from .fabric import check_fabric
 from .finding import Finding, Results
 from .folding import fold
 from .gpu_state import check_gpu_state
+from .history import history_findings, hold_repeats
 from .infiniband import check_infiniband
 from .memory import check_memory
 from .nvlink import check_nvlinks
@@ -89,8 +93,12 @@ def status_of(findings: Iterable[dict[str, Any]], unchecked: Iterable[dict[str, 
     return "degraded" if any(strength(finding["action"]) > strength("fix_job") for finding in findings) else "healthy"
 
 
-def conclude(look: Look, policy: Policy) -> dict[str, Any]:
-    findings = plain(fold(look.findings))
+def conclude(look: Look, policy: Policy, ledger: Ledger | None = None) -> dict[str, Any]:
+    """The look is entered in `ledger`. Saved output has none, and is judged against its own earlier boots."""
+    causes, history = fold(copy.deepcopy(look.findings)), ledger or Ledger()
+    enter(history, look.facts, causes, policy)
+    hold_repeats(history, look.facts, policy)
+    findings = plain(fold(causes + apply_overrides(history_findings(history, look.facts, policy), policy)))
     distinct = {(entry.check, entry.reason): entry for entry in look.unchecked}.values()
     unchecked = plain(sorted(distinct, key=lambda entry: not entry.blocking))
     return {
@@ -98,7 +106,7 @@ def conclude(look: Look, policy: Policy) -> dict[str, Any]:
         "action": strongest(finding["action"] for finding in findings),
         "findings": findings,
         "unchecked": unchecked,
-        "facts": public_facts(look.facts, policy),
+        "facts": public_facts(look.facts, policy, ledger),
     }
 
 

@@ -28,7 +28,8 @@ def check_xids(facts: Facts, policy: Policy) -> Results:
     for group in groups.values():
         yield _episode_finding(group, facts)
     yield from _many_programs([e for e in standing if e.decision.layer == "application"], facts, policy)
-    yield from _history([e for e in episodes if e.ended_by and e.decision.drain and e.id != "xid.154"], facts)
+    if not facts.live:  # a live node's past is in its ledger
+        yield from _history([e for e in episodes if e.ended_by and e.decision.drain and e.id != "xid.154"], facts)
     yield from _switch_errors_in_fabric_log(facts, policy)
 
 

@@ -22,16 +22,18 @@ def judge_fleet(results: Mapping[str, Mapping[str, Any] | None]) -> dict[str, di
 
 
 def node_of(result: Mapping[str, Any] | None) -> dict[str, Any]:
-    if result and "packed_facts" in result:
+    if result and "packed_facts" in result and "facts" not in result:
         result = {**result, "facts": json.loads(result["packed_facts"])}
     if result and all(key in result for key in NODE_KEYS):
         return {key: result[key] for key in NODE_KEYS}
-    return unknown_node("node", why_not_examined(result))
+    return unknown_node("node", why_it_failed(result))
 
 
-def why_not_examined(result: Mapping[str, Any] | None) -> str:
+def why_it_failed(result: Mapping[str, Any] | None) -> str:
     if not result or result.get("skipped"):
         return "it was not examined"
+    if "status" in result:
+        return f"it is {result['status']} afterwards, and stays drained"
     said = str(result.get("msg") or "no message").removeprefix("Task failed: ")
     printed = f"{result.get('module_stdout') or ''}\n{result.get('module_stderr') or ''}".strip().splitlines()
     said = " ".join((f"{printed[-1]} ({said.splitlines()[0]})" if printed else said).split())[:400]
@@ -39,4 +41,4 @@ def why_not_examined(result: Mapping[str, Any] | None) -> str:
         return "unreachable: " + re.sub(r"^.*? (?:via|over) ssh: ", "", said)
     if _NO_ROOT.search(said):
         return f"no root rights: {said}. Give a password with -K, or set ansible_become=false to check what a user can"
-    return f"the examination failed: {said}"
+    return f"the task failed: {said}"

@@ -34,7 +34,13 @@ def render_html(report: Json) -> str:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else "–" if value is None else printable(value),  # noqa: RUF001
     )
-    environment.filters.update(cause=model.cause, cells=cells, inline_code=_inline_code, runbook_name=_runbooks.name_of)
+    environment.filters.update(
+        cause=model.cause,
+        cells=cells,
+        timeline=model.timeline,
+        inline_code=_inline_code,
+        runbook_name=_runbooks.name_of,
+    )
     nodes = report["nodes"]
     linked = sorted({_runbooks.name_of(finding["runbook"]) for node in nodes.values() for finding in node["findings"]})
     return environment.get_template("report.html.j2").render(

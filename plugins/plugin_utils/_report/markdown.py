@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .model import Json, cause, minor_gaps, noteworthy, tally
+from .model import Json, cause, minor_gaps, noteworthy, tally, timeline
 from .text import code_block, markdown
 
 
@@ -12,7 +12,7 @@ def render_markdown(report: Json) -> str:
     if listed:
         rows = [f"| {markdown(name)} | {n['status']} | {n['action']} | {markdown(cause(n))} |" for name, n in listed]
         parts.append("\n".join(["| Node | Status | Action | Why |", "|---|---|---|---|", *rows]))
-        parts.append("## Do this next")
+    parts += _actions(report) + (["## Do this next"] if report["next_steps"] else [])
     for number, step in enumerate(report["next_steps"], 1):
         parts += [f"**{number}. {step['title']}:** {markdown(', '.join(step['nodes']))}. {step['advice']}"]
         parts.append(code_block(step["commands"]))
@@ -23,6 +23,22 @@ def render_markdown(report: Json) -> str:
     ]
     parts += ["## Not checked", "\n".join(gaps)] if gaps else []
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _actions(report: Json) -> list[str]:
+    parts = [f"**Failed:** {markdown(failure)}" for failure in report["failures"]]
+    for name, entry in report["actions"].items():
+        lines = [f"Plan: {entry['plan']}"] if report["check_mode"] and entry["plan"] else []
+        lines += [
+            f"{step['time']} {step['step']}{'' if step['ok'] else ' FAILED'}: {step['detail']}"
+            for step in entry["done"]
+        ]
+        lines += [f"Left: {text}" for text in entry["left"]]
+        parts += [
+            f"**{markdown(name)}** {markdown(entry['why'] or '')}",
+            "\n".join(f"- {markdown(line)}" for line in lines),
+        ]
+    return ["## What would be done" if report["check_mode"] else "## What was done", *parts] if parts else []
 
 
 def _node(name: str, node: Json) -> list[str]:
@@ -43,5 +59,7 @@ def _node(name: str, node: Json) -> list[str]:
         ]
         parts += [f"**{markdown(finding['summary'])}**", "\n".join(f"- {markdown(line)}" for line in details)]
         parts.append(code_block(finding["evidence"]))
+    history = [f"- {markdown(' '.join(row))}" for row in timeline(node)]
+    parts += ["History:", "\n".join(history)] if history else []
     gaps = node["unchecked"] if node["status"] in ("unknown", "faulty") else []
     return [*parts, "\n".join(f"- Not checked: {markdown(gap['check'])}: {markdown(gap['reason'])}" for gap in gaps)]

@@ -27,6 +27,9 @@ def build_report(
         "status": worst(node["status"] for node in nodes.values()),
         "counts": {status: sum(node["status"] == status for node in nodes.values()) for status in reversed(STATUSES)},
         "next_steps": next_steps(dict(worst_first(ordered)), inventories),
+        "check_mode": False,
+        "actions": {},
+        "failures": [],
         "nodes": ordered,
     }
 
@@ -61,6 +64,22 @@ def cause(node: Json) -> str:
 def tally(report: Json) -> str:
     counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items() if count)
     return f"{len(report['nodes'])} node{'s' * (len(report['nodes']) != 1)}: {counts}"
+
+
+def timeline(node: Json) -> list[tuple[str, str, str]]:
+    """The ledger's incidents and recoveries as (time, what, detail), oldest first."""
+    history = node["facts"]["history"] or {"incidents": [], "recoveries": []}
+    rows = [(entry["time"], "incident", entry["headline"]) for entry in history["incidents"]]
+    rows += [(entry["time"], entry["step"], entry["detail"]) for entry in history["recoveries"]]
+    return sorted(rows, key=lambda row: row[0])
+
+
+def steps_taken(entry: Json) -> str:
+    """Steps in a word each; a setting means nothing without its detail."""
+    words = [
+        step["detail"].split(" on GPU")[0] if step["step"] == "setting" else step["step"] for step in entry["done"]
+    ]
+    return ", ".join(word + ("" if step["ok"] else " (failed)") for word, step in zip(words, entry["done"]))
 
 
 def minor_gaps(report: Json) -> list[tuple[str, str, list[str]]]:

@@ -8,57 +8,71 @@ from typing import Any
 
 Json = dict[str, Any]
 
+_RECOVERY = "This drains the node, waits for its jobs, keeps the evidence, and returns it only after a diagnostic."
 # Trouble: (title, advice). A node is listed once, under its strongest action.
 _STEPS = {
-    "rma": ("Replace the GPU", "Keep the node out of service and open a case; a reset does not repair this."),
-    "service": ("Have the hardware serviced", "Keep the node out of service until someone has been to it."),
-    "reboot": ("Reboot", "Drain the node and let its jobs end first. The bug report keeps what the reboot erases."),
-    "reset_gpu": ("Reset the GPU and test it", "Drain the node and let its jobs end first."),
+    "rma": ("Replace the GPU", "Take the node out and open a case; a reset does not repair this."),
+    "service": ("Have the hardware serviced", "Take the node out until someone has been to it."),
+    "reboot": ("Reboot and test", _RECOVERY),
+    "reset_gpu": ("Reset the GPU and test it", _RECOVERY),
     "fix_config": ("Correct the set-up", "No hardware is at fault."),
     "unknown": ("Find out why the node could not be checked", "Nothing is known against it, and nothing for it."),
     "monitor": ("Keep an eye on it", "The node may go on working."),
     "fix_job": ("Tell the job's owner", "The node is fine; the program is at fault."),
 }
-_FIXES = {
-    "config.persistence_off": ("nvidia-smi -pm 1",),
-    "config.ecc_off": ("nvidia-smi -e 1",),
-    "fabric_manager.down": ("systemctl enable --now nvidia-fabricmanager",),
-}
-_KEEP_EVIDENCE = "nvidia-bug-report.sh"
+_ENFORCED = ("config.persistence_off", "config.ecc_off")
 
 
 def next_steps(nodes: Mapping[str, Json], inventories: Sequence[str]) -> list[Json]:
     """`nodes` comes worst first, and so do the steps."""
     inventory = "".join(f" -i {shlex.quote(source)}" for source in inventories)
-    groups: dict[tuple[str, bool], list[str]] = {}
+    groups: dict[tuple[str, bool], dict[str, Json]] = {}
     for name, node in nodes.items():
         trouble = "unknown" if node["status"] == "unknown" else node["action"]
         if trouble != "none":
-            groups.setdefault((trouble, node["status"] == "faulty"), []).append(name)
+            groups.setdefault((trouble, node["status"] == "faulty"), {})[name] = node
     steps = []
-    for (trouble, drain), names in groups.items():
+    for (trouble, drain), group in groups.items():
         title, advice = _STEPS[trouble]
         if drain and trouble in ("fix_config", "monitor", "fix_job"):
             title, advice = f"{title}, with the node drained", "The node cannot run jobs properly until then."
-        commands = [command for name in names for command in _commands(name, nodes[name], trouble, inventory)]
+        commands = _commands(group, trouble, drain, inventory)
         steps.append(
-            {"action": trouble, "drain": drain, "title": title, "advice": advice, "nodes": names, "commands": commands}
+            {
+                "action": trouble,
+                "drain": drain,
+                "title": title,
+                "advice": advice,
+                "nodes": list(group),
+                "commands": commands,
+            }
         )
     return steps
 
 
-def _commands(name: str, node: Json, trouble: str, inventory: str) -> list[str]:
+def _commands(group: dict[str, Json], trouble: str, drain: bool, inventory: str) -> list[str]:
+    def playbook(name: str, hosts: Sequence[str], options: str = "") -> str:
+        return f"ansible-playbook gpufleet.diagnostics.{name}{inventory} -l {shlex.quote(','.join(hosts))}{options}"
+
+    names = list(group)
     if trouble == "unknown":
-        return [f"ansible{inventory} {shlex.quote(name)} -b -a 'nvidia-smi -L'"]
-    findings = [finding for finding in node["findings"] if finding["action"] == trouble]
-    if trouble == "reset_gpu":
-        gpus = ",".join(dict.fromkeys(gpu for finding in findings for gpu in finding["gpus"]))
-        remote = [_KEEP_EVIDENCE, "nvidia-smi -r" + (f" -i {gpus}" if gpus else ""), "dcgmi diag -r 3"]
-    elif trouble in ("reboot", "rma"):
-        remote = [_KEEP_EVIDENCE, "systemctl reboot" if trouble == "reboot" else findings[0]["confirm"]]
-    else:
-        remote = [command for finding in findings for command in _FIXES.get(finding["id"], (finding["confirm"],))]
-    return [
-        f"ssh {shlex.quote(name)} " + shlex.quote(f"sudo {command}").replace("'\"'\"'", '"')
-        for command in dict.fromkeys(remote)
-    ]
+        return [f"ansible{inventory} {shlex.quote(','.join(names))} -b -a 'nvidia-smi -L'"]
+    findings = [(name, f) for name, node in group.items() for f in node["findings"] if f["action"] == trouble]
+    enforced = list(dict.fromkeys(name for name, finding in findings if finding["id"] in _ENFORCED))
+    looks = [_over_ssh(name, finding["confirm"]) for name, finding in findings if finding["id"] not in _ENFORCED]
+    commands = list(dict.fromkeys(looks)) + ([playbook("enforce", enforced)] if enforced else [])
+    if not drain:
+        return commands
+    if trouble in ("rma", "service"):
+        repaired = """ -e 'gpufleet_repair="WHAT WAS DONE"'"""
+        return [
+            *commands,
+            playbook("drain", names),
+            "# After the repair:",
+            playbook("return_to_service", names, repaired),
+        ]
+    return [*commands, playbook("remediate", names, " -e gpufleet_allow_reboot=true" if trouble == "reboot" else "")]
+
+
+def _over_ssh(name: str, command: str) -> str:
+    return f"ssh {shlex.quote(name)} " + shlex.quote(f"sudo {command}".replace("'", '"'))

@@ -21,7 +21,7 @@ COPIED_VARIABLES = (
     *("ansible_host", "ansible_port", "ansible_user", "ansible_connection", "ansible_become"),
     *("ansible_python_interpreter", "ansible_ssh_private_key_file", "ansible_ssh_executable"),
     *("gpufleet_root", "gpufleet_tool_path", "gpufleet_timeout", "gpufleet_expected", "gpufleet_policy"),
-    "gpufleet_report_note",
+    *("gpufleet_state_dir", "gpufleet_scheduler_name", "gpufleet_allow_reset", "gpufleet_report_note"),
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from .model import Json, cause, minor_gaps, noteworthy, tally
+from .model import Json, cause, minor_gaps, noteworthy, steps_taken, tally
 from .text import printable
 
 MAX_ROWS = 40
@@ -20,9 +20,28 @@ def rows(report: Json) -> list[tuple[str, str, str, str]]:
 def footer(report: Json, folder: str | None) -> list[str]:
     hidden = len(noteworthy(report)) - MAX_ROWS
     lines = [f"... and {hidden} more in the report"] if hidden > 0 else []
+    lines += _actions(report)
     lines += [f"Not checked on {len(names)}: {check} ({why})" for check, why, names in minor_gaps(report)[:_MAX_GAPS]]
     lines += [tally(report), report["note"], f"Report: {folder}/report.html" if folder else ""]
     return [printable(line) for line in lines if line]
+
+
+def _actions(report: Json) -> list[str]:
+    lines = []
+    for name, entry in list(report["actions"].items())[:MAX_ROWS]:
+        if report["check_mode"] and (entry["plan"] or entry["done"]):
+            lines.append(f"Plan for {name}: {entry['plan'] or '; '.join(step['detail'] for step in entry['done'])}")
+        elif entry["done"]:
+            lines.append(f"Done on {name}: {steps_taken(entry)}")
+        lines += [f"Left on {name}: {text}" for text in entry["left"]]
+    return lines + [f"FAILED: {failure}" for failure in report["failures"][:5]]
+
+
+def render_plan(by_node: Json) -> str:
+    lines = [
+        f"  {name} ({entry['why']}): {entry['plan']}. {' '.join(entry['left'])}" for name, entry in by_node.items()
+    ]
+    return "\n".join(["Plan:" if lines else "Plan: no node needs anything.", *map(printable, lines)])
 
 
 def render_table(report: Json, folder: str | None) -> str:

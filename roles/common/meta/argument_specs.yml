@@ -31,4 +31,69 @@ argument_specs:
       gpufleet_report_note:
         description: A line shown at the top of the report.
         type: str
-        default: ""
+        default: ''
+      gpufleet_state_dir:
+        description: The folder of a node's ledger. On a diskless node, put it on storage that outlives a reboot.
+        type: path
+        default: /var/lib/gpufleet
+      gpufleet_scheduler:
+        description: The scheduler.
+        type: str
+        choices:
+          - slurm
+          - kubernetes
+          - none
+        default: none
+      gpufleet_scheduler_host:
+        description: The host where the scheduler's client runs.
+        type: str
+        default: localhost
+      gpufleet_scheduler_name:
+        description: A node's name in the scheduler, if it is not its inventory name. Set it in the inventory.
+        type: str
+      gpufleet_scheduler_become:
+        description: Whether the scheduler's client runs as root.
+        type: bool
+        default: false
+      gpufleet_scheduler_environment:
+        description: The client's environment, such as SLURM_CONF or KUBECONFIG.
+        type: dict
+        default: {}
+      gpufleet_scheduler_tool_path:
+        description: The folders searched for the scheduler's client. When empty, PATH.
+        type: list
+        elements: path
+        default: []
+      gpufleet_scheduler_timeout:
+        description: Seconds for one command to the scheduler.
+        type: float
+        default: 60
+      gpufleet_max_drained:
+        description: How many nodes gpufleet may hold drained, as a count or as a share of the scheduler's GPU
+          nodes.
+        type: raw
+        default: 10%
+      gpufleet_job_wait_seconds:
+        description: How long to wait for a drained node's jobs. A node that is still busy then stays drained.
+        type: float
+        default: 1800
+      gpufleet_no_jobs_will_start:
+        description: With no scheduler set, your word that no job will start. Resets, reboots and tests need it.
+        type: bool
+        default: false
+      gpufleet_allow_evict:
+        description: Consent to evicting pods.
+        type: bool
+        default: false
+      gpufleet_allow_reboot:
+        description: Consent to reboots.
+        type: bool
+        default: false
+      gpufleet_allow_reset:
+        description: False where the platform forbids GPU resets. A reboot then takes their place.
+        type: bool
+        default: true
+      gpufleet_reboot_timeout:
+        description: Seconds for a node to come back from a reboot.
+        type: float
+        default: 1800

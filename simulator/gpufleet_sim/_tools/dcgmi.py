@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from .._models import MODELS
-from .._state import Gpu, Node
+from .._state import Gpu, Node, save
 from .main import Exit, read_options, spellings
 
 _LEVELS = {"1": 1, "quick": 1, "short": 1, "2": 2, "medium": 2, "3": 3, "long": 3, "4": 4, "xlong": 4}
@@ -51,6 +51,9 @@ def main(node: Node, arguments: list[str]) -> int:
     if not gpus or any(gpu.lost for gpu in gpus) or node.library_version != node.driver_version:
         raise Exit(226, _dump({root: {"runtime_error": "Error: Unable to complete diagnostic.", "version": version}}))
 
+    if tests != ["software"]:
+        node.history.append(f"dcgmi diag -r {options['run']}")
+        save(node)
     categories: dict[str, list[Json]] = {}
     for test in dict.fromkeys(["software", *tests]):
         entries = [_test_4(test, gpus)] if version >= "4" else _tests_3(test, gpus, version >= "3.3")

@@ -9,6 +9,7 @@ from .._state import Gpu, Node
 from .main import Exit, read_options, spellings
 from .smi_report import Report, document
 
+_CHANGING = frozenset("-r --gpu-reset -pm -e -pl -c -lgc -rgc".split())
 _HANG_S = 3600
 _QUERY_FIELDS = {
     "name": "product_name",
@@ -35,6 +36,10 @@ def main(node: Node, arguments: list[str]) -> int:
         return _nvlink(node, arguments[1:])
     if arguments[:1] == ["topo"]:
         return _topology(node, arguments[1:])
+    if _CHANGING.intersection(arguments):
+        from .smi_settings import main as change  # only a change pays for these imports
+
+        return change(node, arguments)
     unknown = Exit(255, "ERROR: Option {} is not recognized. Please run 'nvidia-smi -h'.\n")
     options, words = read_options(
         arguments,
@@ -126,7 +131,12 @@ def _nvlink(node: Node, arguments: list[str]) -> int:
             if "status" in options:
                 print(f"\t Link {link}: " + ("<inactive>" if link == gpu.link_down else f"{model.nvlink_gbs:g} GB/s"))
             elif link != gpu.link_down:
-                print("".join(f"\t Link {link}: {kind} Errors: 0\n" for kind in ("Replay", "Recovery", "CRC")))
+                print(
+                    "".join(
+                        f"\t Link {link}: {kind} Errors: {gpu.nvlink_errors * (link == 0)}\n"
+                        for kind in ("Replay", "Recovery", "CRC")
+                    )
+                )
     return 0
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from .._state import DCGM, FABRIC_MANAGER, PERSISTENCED, Node
+import os
+
+from .._state import Node
+from .._units import drop_in_command, is_enabled, own_units, wants_link
 from .main import Exit, read_options, spellings
 
-_COMMANDS = {
-    FABRIC_MANAGER: "/usr/bin/nvidia-fabricmanager-start.sh --mode start",
-    PERSISTENCED: "/usr/bin/nvidia-persistenced --user nvidia-persistenced --verbose",
-    DCGM: "/usr/bin/nv-hostengine -n --service-account nvidia-dcgm",
-}
 _SUB_STATES = {"active": "running", "failed": "failed", "inactive": "dead"}
 
 
@@ -33,22 +31,50 @@ def systemctl(node: Node, arguments: list[str]) -> int:
         states = [node.units.get(name, "inactive") for name in names]
         print("\n".join(states))
         return 0 if "active" in states else 3
-    raise Exit(1, f"Unknown command verb {verb}.", on_stderr=True)
+    if verb not in ("start", "stop", "restart", "enable", "disable", "add-wants", "daemon-reload", "reboot"):
+        raise Exit(1, f"Unknown command verb {verb}.", on_stderr=True)
+    return _change(node, verb, names[1:] if verb == "add-wants" else names)
+
+
+def _change(node: Node, verb: str, names: list[str]) -> int:
+    from .._lifecycle import boot, commit, start_unit  # only a change pays for these imports
+
+    worked = True
+    for name in names:
+        if name not in node.units and name not in own_units(node):
+            raise Exit(5, f"Failed to {verb} {name}.service: Unit {name}.service not found.", on_stderr=True)
+        link = wants_link(node, name)
+        if verb in ("start", "restart"):
+            worked &= start_unit(node, name)
+        elif verb == "stop":
+            node.units[name] = "inactive"
+        elif verb != "disable" and not os.path.lexists(link):
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            os.symlink(f"../{name}.service", link)
+        elif verb == "disable" and os.path.lexists(link):
+            os.remove(link)
+    if verb == "reboot" and not node.reboot_fails:
+        boot(node)
+    commit(node, " ".join(["systemctl", verb, *names]))
+    if not worked:
+        raise Exit(1, f"Job for {names[0]}.service failed because the control process exited with error code.", True)
+    return 0
 
 
 def _properties(node: Node, name: str) -> dict[str, str]:
     state = node.units.get(name, "inactive")
     properties = {"Result": "exit-code" if state == "failed" else "success"}
+    installed = name in node.units or name in own_units(node)
     if name in node.units:
-        command = _COMMANDS[name]
+        command = drop_in_command(node, name)
         properties["ExecStart"] = f"{{ path={command.split()[0]} ; argv[]={command} ; ignore_errors=no ; pid=0 }}"
     return {
         **properties,
         "Id": f"{name}.service",
-        "LoadState": "loaded" if name in node.units else "not-found",
+        "LoadState": "loaded" if installed else "not-found",
         "ActiveState": state,
         "SubState": _SUB_STATES[state],
-        "UnitFileState": "enabled" if name in node.units else "",
+        "UnitFileState": ("enabled" if is_enabled(node, name) else "disabled") if installed else "",
         "StateChangeTimestampMonotonic": "40000000" if name in node.units else "0",
     }
 

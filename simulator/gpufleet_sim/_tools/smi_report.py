@@ -165,7 +165,7 @@ class Report:
             },
             "bar1_memory_usage": {"total": "131072 MiB", "used": "1 MiB", "free": "131071 MiB"},
             "cc_protected_memory_usage": since(535, _all("total used free", "0 MiB")),
-            "compute_mode": "Default",
+            "compute_mode": gpu.compute_mode,
             "utilization": {
                 **_all("gpu_util memory_util", f"{98 * gpu.busy} %"),
                 **_all("encoder_util decoder_util", "0 %"),
@@ -235,6 +235,7 @@ class Report:
         watts, since = self.model.power_w, self.since
         draw, limit = f"{watts * (0.97 if self.gpu.busy else 0.11):.2f} W", f"{watts:.2f} W"
         ends = {"default_power_limit": limit, "min_power_limit": "100.00 W", "max_power_limit": limit}
+        limit = f"{self.gpu.power_limit_w or watts:.2f} W"
         old = {"power_management": "Supported", "power_draw": draw, **_all("power_limit enforced_power_limit", limit)}
         new = {
             **_all("average_power_draw instant_power_draw", draw),

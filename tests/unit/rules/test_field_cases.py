@@ -66,7 +66,8 @@ class TestFalseAlarms:
         node = (
             sim("ecc_dbe:1").change(gpu=1, uncorrected_volatile=0, remap_pending=False, recovery_action="None").check()
         )
-        assert (verdict(node), ids(node)) == (FINE, ["xid.history"])
+        assert (verdict(node), ids(node)) == (FINE, [])
+        assert [incident["answered_by"] for incident in node["facts"]["history"]["incidents"]] == ["reset"]
 
     @pytest.mark.parametrize("message", ["No devices were found", "Failed to initialize NVML: Unknown Error"])
     def test_a_cgroup_hides_the_gpus(self, sim, message):

@@ -1,0 +1,4 @@
+---
+# Everything is in ../config.yml and vars.yml.
+scenario:
+  name: ecc

@@ -1,0 +1,58 @@
+---
+- name: Enforce GPU settings
+  hosts: "{{ lookup('gpufleet.diagnostics.target_hosts') }}"
+  gather_facts: false # it can hang on a sick node
+  tasks:
+    - name: Check the variables
+      ansible.builtin.import_role:
+        name: gpufleet.diagnostics.common
+        rolespec_validate: false
+        allow_duplicates: false
+
+    # A failure stops no other setting and no other node. The report lists it, and then fails the play.
+    - name: Enforce the settings # noqa: ignore-errors
+      ignore_errors: true
+      ignore_unreachable: true
+      block:
+        - name: Persistence mode
+          ansible.builtin.import_role:
+            name: gpufleet.diagnostics.persistence_mode
+            rolespec_validate: false
+
+        - name: Fabric Manager
+          ansible.builtin.import_role:
+            name: gpufleet.diagnostics.fabric_manager
+            rolespec_validate: false
+
+        - name: Limits
+          ansible.builtin.import_role:
+            name: gpufleet.diagnostics.gpu_limits
+            rolespec_validate: false
+
+        - name: ECC
+          ansible.builtin.import_role:
+            name: gpufleet.diagnostics.ecc
+            rolespec_validate: false
+
+    - name: Examine the nodes
+      ansible.builtin.import_role:
+        name: gpufleet.diagnostics.triage
+        tasks_from: examine
+        rolespec_validate: false
+
+    - name: Report
+      ansible.builtin.import_role:
+        name: gpufleet.diagnostics.triage
+        tasks_from: report
+        rolespec_validate: false
+      vars:
+        _gpufleet_playbook: enforce
+        _gpufleet_changes:
+          - _gpufleet_persistenced
+          - _gpufleet_persistence
+          - _gpufleet_fabric_manager
+          - _gpufleet_limits
+          - _gpufleet_ecc
+          - _gpufleet_cluster
+          - _gpufleet_plan
+          - _gpufleet_ecc_reboot

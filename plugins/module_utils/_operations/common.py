@@ -1,0 +1,77 @@
+"""What every change to a node shares: the lock, the check that it is idle, and the account of what was done."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import time
+from typing import Any, Iterator
+
+from .._facts.gpus import why_busy
+from .._facts.model import Facts
+from .._ledger import store
+from .._parsers.log_stamps import iso_time
+from .._probes.node import Node
+
+REBOOT_OWED = "A reboot is owed for the ECC mode; enforce.yml does it with gpufleet_allow_reboot=true."
+# They keep the devices open without being anyone's job. Names as the kernel keeps them, cut at 15 characters.
+_DAEMONS = re.compile(r"nvidia-(persiste|smi|imex|device-p|powerd)|nv-(hostengine|fabricmanage)|dcgm|nvsm|gpu-feature")
+
+
+class OperationError(Exception):
+    """A change was refused, or did not take effect; the message says why."""
+
+
+class Account:
+    """What was done to a node, and what was left. Every changing module returns these two lists, for the report."""
+
+    def __init__(self) -> None:
+        self.done: list[dict[str, Any]] = []
+        self.left: list[str] = []
+
+    def did(self, step: str, detail: str, ok: bool = True) -> None:
+        self.done.append({"time": iso_time(time.time()), "step": step, "ok": ok, "detail": detail})
+
+    def result(self) -> dict[str, Any]:
+        return {"changed": bool(self.done), "done": self.done, "left": self.left}
+
+
+@contextlib.contextmanager
+def operating(node: Node) -> Iterator[None]:
+    """Hold the node's lock, and turn a request to stop into an exit that still runs every clean-up."""
+
+    def stop(number: int, frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGHUP)}
+    try:
+        with store.lock(node, "operation", wait_s=node.timeout):  # a triage's diagnostic ends within that
+            yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def why_not_idle(node: Node, facts: Facts) -> str | None:
+    """Where nvidia-smi cannot tell, as with a lost GPU or a hung driver, the open device files do."""
+    answering = [gpu for gpu in facts.gpus if not gpu.lost and gpu.processes is not None]
+    busy = next(filter(None, map(why_busy, answering)), None)
+    if busy or (answering and len(answering) == len(facts.gpus) and facts.lists_every_gpu):
+        return busy
+    if not facts.processes.complete:
+        return "neither nvidia-smi nor the process list shows whether the GPUs are in use"
+    for pid in (name for name in node.folder("/proc") or () if name.isdecimal()):
+        name = node.read(f"/proc/{pid}/comm") or ""
+        if not _DAEMONS.match(name) and _holds_a_gpu(node, pid):
+            return f"{name} (pid {pid}) has a GPU open"
+    return None
+
+
+def _holds_a_gpu(node: Node, pid: str) -> bool:
+    for descriptor in node.folder(f"/proc/{pid}/fd") or ():
+        with contextlib.suppress(OSError):
+            if re.fullmatch(r".*/dev/nvidia\d+", os.readlink(node.path(f"/proc/{pid}/fd/{descriptor}"))):
+                return True
+    return False

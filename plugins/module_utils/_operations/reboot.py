@@ -1,0 +1,57 @@
+"""The node's two halves of a reboot: asking for it, and judging the node once it has settled."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from .._ledger import store
+from .._ledger.records import Recovery
+from .._parsers.host import parse_host
+from .._policy import Policy
+from .._probes.host import probe_host
+from .._probes.node import Node
+from .._triage import Examination
+from .common import Account, OperationError, why_not_idle
+from .evidence import keep_evidence
+
+_POLL_S = 5
+
+
+def boot_id(node: Node) -> str:
+    found = parse_host(probe_host(node)["host"].stdout).boot_id
+    if not found:
+        raise OperationError("the boot id cannot be read, so a reboot could not be verified")
+    return found
+
+
+def request_reboot(node: Node, policy: Policy, reason: str, account: Account) -> None:
+    """The caller holds the operation lock."""
+    examination = Examination(node, policy)
+    busy = why_not_idle(node, examination.look.facts)
+    if busy:
+        raise OperationError(f"the node is not rebooted while {busy}")
+    keep_evidence(node, examination.captures, examination.remember(), account)
+    recovery = Recovery(time.time(), "reboot", reason, boot_id=boot_id(node))
+    with store.updating(node) as ledger:
+        ledger.recoveries.append(recovery)
+    capture = node.run("systemctl", "reboot")
+    if not capture.ok and (capture.exit_code or 0) >= 0:  # the shutdown itself may kill systemctl
+        with store.updating(node) as ledger:
+            ledger.recoveries.remove(recovery)
+        raise OperationError(capture.problem)
+
+
+def settled_verdict(node: Node, policy: Policy) -> dict[str, Any]:
+    """sshd is up before the driver and the fabric, and what is merely late must not be entered as a fault."""
+    grace = policy.thresholds.startup_grace_s
+    deadline = time.monotonic() + grace
+    while True:
+        examination = Examination(node, policy)
+        look = examination.look
+        late = any(f.drain or f.id == "fabric.starting" for f in look.findings) or any(
+            u.blocking for u in look.unchecked
+        )
+        if not late or (look.facts.host.uptime_s or grace) >= grace or time.monotonic() >= deadline:
+            return examination.remember()
+        time.sleep(_POLL_S)

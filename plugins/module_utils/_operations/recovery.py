@@ -1,0 +1,88 @@
+"""Take a drained node as far toward service as it can go without a reboot."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from .._policy import Policy
+from .._probes.node import Node
+from .._readings import read_gpus
+from .._triage import Examination
+from .common import Account, OperationError, why_not_idle
+from .daemons import ensure_fabric_manager, wait_for_fabric
+from .evidence import keep_evidence
+from .next_step import Consent, next_step
+from .proof import prove
+from .reset import reset, restore
+
+_MAX_STEPS = 8
+_POLL_S = 5
+
+
+def recover(node: Node, policy: Policy, consent: Consent, tried: list[str], account: Account) -> dict[str, Any]:
+    """A result with `reboot_for` asks the caller to reboot the node and call again."""
+    tried = list(tried)
+    try:
+        restore(node, account)
+    except OperationError as error:  # a reboot may yet bring it back
+        account.did("service", str(error), ok=False)
+    for _ in range(_MAX_STEPS):
+        examination = Examination(node, policy)
+        verdict = examination.remember()
+        step = next_step(verdict, consent, tried)
+        if step.kind in ("leave", "reboot"):
+            account.left += [step.why] if step.kind == "leave" else []
+            return {"recovered": False, "node": verdict, **({"reboot_for": step.why} if step.kind == "reboot" else {})}
+        busy = why_not_idle(node, examination.look.facts)
+        if busy:
+            account.left.append(f"Nothing is done while {busy}.")
+            return {"recovered": False, "node": verdict}
+        if step.kind == "prove":
+            restore(node, account)
+            proof = prove(node, policy, account)
+            if proof.found_a_fault:
+                continue
+            account.left += [proof.refusal] if proof.refusal else []
+            return {"recovered": not proof.refusal, "node": proof.verdict}
+        keep_evidence(node, examination.captures, verdict, account)
+        try:
+            if step.kind == "reset":
+                reset(node, step.gpus, account)
+                wait_for_fabric(node, policy.thresholds.startup_grace_s)
+            else:
+                ensure_fabric_manager(node, policy, account, check=False)
+        except OperationError as error:
+            if account.done[-1]["ok"]:
+                account.did("reset" if step.kind == "reset" else "service", str(error), ok=False)
+            tried.append(step.kind)
+        # The ledger tells whether a GPU's fault outlived its reset; for the rest, once is enough.
+        tried += [step.kind] if not step.gpus else []
+    raise OperationError(f"the node has not settled after {_MAX_STEPS} steps")
+
+
+def preview(node: Node, policy: Policy, consent: Consent, account: Account) -> dict[str, Any]:
+    """Check mode: the first step, since each later one depends on how that goes."""
+    verdict = Examination(node, policy).verdict()
+    step = next_step(verdict, consent)
+    if step.kind == "leave":
+        account.left.append(step.why)
+    else:
+        account.did({"prove": "diagnostic", "start_fabric_manager": "service"}.get(step.kind, step.kind), step.why)
+    return {"recovered": False, "node": verdict}
+
+
+def reset_with_evidence(node: Node, gpus: list[str], account: Account, check: bool) -> list[str | None]:
+    if not check:
+        restore(node, account)
+        reset(node, gpus, Account(), check=True)  # refuses before anything is written
+        examination = Examination(node, Policy())
+        keep_evidence(node, examination.captures, examination.verdict(), account)
+    return [gpu.bus_id for gpu in reset(node, gpus, account, check).gpus]
+
+
+def wait_until_idle(node: Node, within_s: float) -> None:
+    """Whether it is idle then is for each step to check."""
+    deadline = time.monotonic() + within_s
+    while time.monotonic() < deadline and why_not_idle(node, read_gpus(node)):
+        time.sleep(min(_POLL_S, within_s))

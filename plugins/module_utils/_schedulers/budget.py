@@ -1,0 +1,41 @@
+"""How many nodes may be held drained, and which get the places. Pure."""
+
+from __future__ import annotations
+
+import re
+from typing import Mapping, Sequence
+
+from .interface import OUR_PREFIX, SchedulerNode
+
+_MAX_REASON = 120
+
+
+def limit_of(max_drained: object, gpu_nodes: int) -> int:
+    match = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?) ?%", str(max_drained).strip())
+    if not match or float(match.group(2) or 0) > 100:
+        raise ValueError(f"must be a count or a share such as 10%, not {max_drained!r}")
+    return int(match.group(1)) if match.group(1) else max(1, int(float(match.group(2)) * gpu_nodes / 100))
+
+
+def limit_for(nodes: Mapping[str, SchedulerNode], max_drained: object) -> int:
+    """Where the scheduler knows of no GPUs at all, every node counts."""
+    return limit_of(max_drained, sum(node.has_gpus for node in nodes.values()) or len(nodes))
+
+
+def allot(nodes: Mapping[str, SchedulerNode], wanted: Sequence[str], max_drained: object) -> dict[str, str]:
+    """For each wanted node, most urgent first: drain, ours, foreign, over_budget or not_found."""
+    room = limit_for(nodes, max_drained) - sum(node.ours for node in nodes.values())
+    outcomes = {}
+    for name in dict.fromkeys(wanted):
+        node = nodes.get(name)
+        if node is None or node.out:
+            outcomes[name] = "not_found" if node is None else "ours" if node.ours else "foreign"
+        else:
+            outcomes[name], room = "drain" if room > 0 else "over_budget", room - 1
+    return outcomes
+
+
+def our_reason(text: str) -> str:
+    """A headline can quote a node's own text, and scontrol gives quotes and newlines a meaning."""
+    text = text[len(OUR_PREFIX) :] if text.startswith(OUR_PREFIX) else text
+    return f"{OUR_PREFIX} {' '.join(re.sub(r'[^A-Za-z0-9 .,:;()/_+-]', ' ', text).split())}"[:_MAX_REASON].strip()

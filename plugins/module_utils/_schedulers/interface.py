@@ -1,0 +1,37 @@
+"""What is asked of a scheduler."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+OUR_PREFIX = "gpufleet:"
+
+
+class SchedulerError(Exception):
+    """The scheduler is down, slow or unwilling. That says nothing about any node."""
+
+
+@dataclass
+class SchedulerNode:
+    state: str
+    has_gpus: bool
+    out: bool  # it takes no new work
+    held: bool  # and will not until someone resumes it, unlike a node that merely stopped responding
+    reason: str = ""
+    ours: bool = False
+
+
+class Scheduler(Protocol):
+    client: str
+
+    def nodes(self) -> dict[str, SchedulerNode]: ...
+
+    def drain(self, name: str, reason: str) -> None: ...
+
+    def resume(self, name: str) -> None: ...
+
+    def jobs(self, name: str) -> list[str]: ...
+
+    def evict(self, job: str) -> str | None:
+        """Ask a job to leave; return why that was refused, if it was."""

@@ -1,0 +1,88 @@
+"""Kubernetes, through kubectl."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from typing import Any
+
+from .._probes.node import Node
+from .._probes.runner import CappedBuffer
+from .interface import OUR_PREFIX, SchedulerError, SchedulerNode
+
+ANNOTATION = "gpufleet/drain-reason"
+_MANAGER = "gpufleet"
+_LISTING_CAP = 512 * 1024 * 1024
+
+
+class Kubernetes:
+    client = "kubectl"
+
+    def __init__(self, host: Node) -> None:
+        self._host = host
+
+    def nodes(self) -> dict[str, SchedulerNode]:
+        return {item["metadata"]["name"]: _read_node(item) for item in self._list("nodes", "--show-managed-fields")}
+
+    def drain(self, name: str, reason: str) -> None:
+        self._patch(name, reason, True)
+
+    def resume(self, name: str) -> None:
+        self._patch(name, None, None)
+
+    def jobs(self, name: str) -> list[str]:
+        pods = self._list("pods", "--all-namespaces", f"--field-selector=spec.nodeName={name}")
+        return [f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods if _is_work(pod)]
+
+    def evict(self, job: str) -> str | None:
+        """Through the eviction API, which refuses where a disruption budget forbids it."""
+        namespace, name = job.split("/")
+        request = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": namespace}}
+        with tempfile.NamedTemporaryFile("w") as file:
+            json.dump(request, file)
+            file.flush()
+            path = f"/api/v1/namespaces/{namespace}/pods/{name}/eviction"
+            capture = self._host.run("kubectl", "create", "--raw", path, "-f", file.name)
+        return None if capture.ok else capture.stderr.strip()[:200] or capture.problem
+
+    def _patch(self, name: str, reason: str | None, unschedulable: bool | None) -> None:
+        """The cordon and its owner in one write."""
+        patch = {"metadata": {"annotations": {ANNOTATION: reason}}, "spec": {"unschedulable": unschedulable}}
+        self._run("patch", "node", name, "--type=merge", f"--field-manager={_MANAGER}", "--patch", json.dumps(patch))
+
+    def _list(self, *arguments: str) -> list[Any]:
+        try:
+            return list(json.loads(self._run("get", *arguments, "--output=json"))["items"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise SchedulerError(f"Kubernetes: kubectl get {arguments[0]} printed no list") from error
+
+    def _run(self, *arguments: str) -> str:
+        capture = self._host.run("kubectl", *arguments, sink=CappedBuffer(_LISTING_CAP))
+        if not capture.ok:
+            raise SchedulerError(f"Kubernetes: {capture.problem}")
+        return capture.stdout
+
+
+def _read_node(item: dict[str, Any]) -> SchedulerNode:
+    metadata, cordoned = item["metadata"], bool(item.get("spec", {}).get("unschedulable"))
+    # The annotation outlives `kubectl uncordon`. Who owns the field tells whose cordon is in place now.
+    owners = {
+        entry.get("manager")
+        for entry in metadata.get("managedFields", ())
+        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
+    }
+    reason = metadata.get("annotations", {}).get(ANNOTATION, "")
+    ours = cordoned and reason.startswith(OUR_PREFIX) and owners <= {_MANAGER}
+    if not ours:
+        reason = f"cordoned by {', '.join(sorted(map(str, owners))) or 'someone'}" if cordoned else ""
+    marks = [*item.get("status", {}).get("capacity", {}), *metadata.get("labels", {})]
+    has_gpus = any(mark.startswith(("nvidia.com/gpu", "nvidia.com/mig")) for mark in marks)
+    return SchedulerNode("cordoned" if cordoned else "schedulable", has_gpus, cordoned, cordoned, reason, ours)
+
+
+def _is_work(pod: dict[str, Any]) -> bool:
+    """DaemonSets' and static pods belong to the node, and never leave it."""
+    metadata = pod["metadata"]
+    daemon = any(owner.get("kind") == "DaemonSet" for owner in metadata.get("ownerReferences", ()))
+    static = "kubernetes.io/config.mirror" in metadata.get("annotations", {})
+    return not (daemon or static or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"))

@@ -1,0 +1,80 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_reboot
+short_description: Reboot an idle GPU node, and judge it once it has settled
+description:
+  - Refuses while a GPU is in use. Drain the node first. The evidence is saved, and the reboot entered in the ledger.
+  - The controller itself is never rebooted.
+author: The gpufleet developers (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.changes
+  - gpufleet.diagnostics.node.policy
+  - gpufleet.diagnostics.node.expected
+options:
+  reason:
+    description: Why, for the ledger.
+    type: str
+    default: an operator asked for it
+  reboot_timeout:
+    description: Seconds for the node to come back from a reboot.
+    type: float
+    default: 1800
+  phase:
+    description: Set by the action plugin, which calls the module before and after the reboot.
+    type: str
+    choices: [read, request, settle]
+    default: read
+"""
+
+EXAMPLES = r"""
+- name: Reboot a drained node
+  gpufleet.diagnostics.node_reboot:
+    reason: a new driver
+  become: true
+"""
+
+RETURN = r"""
+node:
+  description: The verdict after the reboot, as M(gpufleet.diagnostics.node_triage) gives it.
+  returned: success, outside check mode
+  type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._operations.common import Account
+from ..module_utils._operations.entry import run_operation
+from ..module_utils._operations.reboot import boot_id, request_reboot, settled_verdict
+from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, policy_of
+from ..module_utils._probes.node import Node
+
+
+def main() -> None:
+    options = {
+        "reason": {"type": "str", "default": "an operator asked for it"},
+        "reboot_timeout": {"type": "float", "default": 1800},
+        "phase": {"type": "str", "choices": ["read", "request", "settle"], "default": "read"},
+    }
+    module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)
+    phase = "read" if module.check_mode else module.params["phase"]
+
+    def operation(node: Node, account: Account) -> dict[str, Any]:
+        if phase == "read":
+            return {"boot_id": boot_id(node)}
+        if phase == "settle":
+            return {"node": settled_verdict(node, policy_of(module))}
+        request_reboot(node, policy_of(module), module.params["reason"], account)
+        return {}
+
+    run_operation(module, operation, locked=phase == "request")
+
+
+if __name__ == "__main__":
+    main()

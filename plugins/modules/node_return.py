@@ -1,0 +1,78 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_return
+short_description: Test a drained node, and lift its quarantine
+description:
+  - Runs the level 3 diagnostic. The quarantine is lifted, and the earlier incidents retired, if the memory test passes
+    on every GPU and no other finding calls for a drain. Otherwise the task fails, and says what is in the way.
+  - The node must be drained. It is not resumed here.
+author: The gpufleet developers (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.changes
+  - gpufleet.diagnostics.node.policy
+  - gpufleet.diagnostics.node.expected
+options:
+  repair:
+    description: What was repaired. A V(service) or V(rma) node needs this. It is recorded, and clears the repeat count.
+    type: str
+    default: ""
+  override:
+    description:
+      - Why the node may return although the memory test cannot run, as without DCGM or under MIG. It is recorded.
+      - It never outweighs a test that failed, or a finding.
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Prove a repaired node
+  gpufleet.diagnostics.node_return:
+    repair: GPU 3 replaced, case 4711
+  become: true
+"""
+
+RETURN = r"""
+recovered:
+  description: Whether the node is proved fit to be resumed.
+  returned: always
+  type: bool
+node:
+  description: The last verdict, as M(gpufleet.diagnostics.node_triage) gives it.
+  returned: always
+  type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._operations.common import Account
+from ..module_utils._operations.entry import run_operation
+from ..module_utils._operations.proof import prove
+from ..module_utils._operations.reset import restore
+from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, policy_of
+from ..module_utils._probes.node import Node
+
+
+def main() -> None:
+    options = {"repair": {"type": "str", "default": ""}, "override": {"type": "str", "default": ""}}
+    module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)
+    repair, override = (module.params[name].strip()[:1000] for name in options)
+
+    def operation(node: Node, account: Account) -> dict[str, Any]:
+        if not module.check_mode:
+            restore(node, account)
+        proof = prove(node, policy_of(module), account, repair, override, module.check_mode)
+        refusal = {"failed": True, "msg": proof.refusal} if proof.refusal else {}
+        return {"recovered": not proof.refusal, "node": proof.verdict, **refusal}
+
+    run_operation(module, operation)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,2 @@
+---
+gpufleet_ecc_enabled: true

@@ -1,0 +1,5 @@
+---
+argument_specs:
+  main:
+    short_description: Drain, recover, test and return the faulty nodes
+    options: {}

@@ -1,0 +1,3 @@
+---
+gpufleet_repair: ''
+gpufleet_override: ''

@@ -1,0 +1,94 @@
+"""What a boot, a reset and a repair do to a simulated node."""
+
+from __future__ import annotations
+
+import os
+import time
+import uuid
+
+from . import _state, _tree
+from ._faults import CURES, FAULTS, Fault
+from ._models import MODELS
+from ._state import FABRIC_MANAGER, Gpu, Node
+from ._units import drop_in_command, is_enabled, own_units
+
+_BOOT_TAKES_S = 400  # past the start-up grace, so that nothing waits for a simulated node to settle
+_CLEARED_BY_RESET = (
+    *("lost", "uncorrected_volatile", "remap_pending", "recovery_action", "link_down", "slowdown", "pcie_width"),
+    *("memory_test_fails", "power_limit_w", "locked_clocks", "nvlink_errors"),
+)
+
+
+def commit(node: Node, change: str) -> None:
+    node.history.append(change)
+    _state.save(node)
+    _tree.draw(node)
+
+
+def log_boot(node: Node) -> None:
+    age = node.uptime_s
+    node.log("Linux version 6.8.0-79-generic (buildd@build) #79-Ubuntu SMP PREEMPT_DYNAMIC", age)
+    for line in range(200):
+        node.log(f"pci 0000:{line:02x}:00.0: Adding to iommu group {line}", age - 2 - line / 100)
+    node.log("nvidia: module verification failed: signature and/or required key missing - tainting kernel", age - 14)
+    node.log(f"NVRM: loading NVIDIA UNIX x86_64 Kernel Module  {node.driver_version}", age - 15)
+
+
+def reset(node: Node, gpus: list[Gpu], remedy: str = "reset") -> None:
+    for gpu in gpus:
+        if gpu.slowdown:
+            gpu.temperature_c = 33
+        for name in _CLEARED_BY_RESET:
+            vars(gpu).pop(name, None)
+    touched = [fault for fault in node.faults if (fault[1] or 0) in [gpu.index for gpu in gpus]]
+    for fault in touched:
+        name, index, cure = fault
+        if CURES.index(remedy) >= CURES.index(cure):
+            node.faults.remove(fault)
+        else:
+            FAULTS[name](Fault(node, index, ago_s=0))
+
+
+def boot(node: Node, remedy: str = "reboot") -> None:
+    node.boot_id, node.booted_at = uuid.uuid4().hex, time.time() - _BOOT_TAKES_S
+    node.driver_version, node.smi_hangs, node.port_down, node.unit_journal = node.library_version, False, None, []
+    log_boot(node)
+    for gpu in node.gpus:
+        gpu.busy, gpu.persistence, gpu.ecc, gpu.compute_mode = False, False, gpu.ecc_pending, "Default"
+    reset(node, node.gpus, remedy)
+    node.fabric_registered = False
+    node.units = dict.fromkeys(node.units, "inactive")
+    for name in [*node.units, *own_units(node)]:
+        if is_enabled(node, name):
+            start_unit(node, name)
+
+
+def repair(node: Node, replace: int | None) -> None:
+    """A technician's visit: every fault is gone, and one GPU may be a new one."""
+    if replace is not None:
+        old = node.gpus[replace]
+        identity = {"uuid": f"GPU-{uuid.uuid4()}", "serial": str(int(old.serial) + 1)}
+        node.gpus[replace] = Gpu(index=old.index, bus_id=old.bus_id, temperature_c=33, **identity)
+    node.fabric_manager_version = node.fabric_manager_version and node.library_version
+    node.acs_on = node.resets_blocked = node.reboot_fails = False
+    boot(node, "repair")
+
+
+def start_unit(node: Node, name: str) -> bool:
+    if name in own_units(node):
+        from ._tools.smi_settings import apply_command  # that module needs this one
+
+        with open(os.path.join(node.root, "etc/systemd/system", f"{name}.service")) as unit:
+            lines = [line.split()[1:] for line in unit if line.startswith("ExecStart=")]
+        for arguments in lines:
+            apply_command(node, arguments)
+        return True
+    works = name != FABRIC_MANAGER or (
+        MODELS[node.model].needs_fabric_manager and node.fabric_manager_version == node.driver_version
+    )
+    node.units[name] = "active" if works else "failed"
+    node.fabric_registered |= works and name == FABRIC_MANAGER
+    if name == _state.PERSISTENCED and "--no-persistence-mode" not in drop_in_command(node, name):
+        for gpu in node.gpus:
+            gpu.persistence = True
+    return works

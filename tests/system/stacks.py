@@ -1,0 +1,208 @@
+"""Real Slurm and a real Kubernetes API server, on loopback, with their files in a folder of their own."""
+
+import contextlib
+import json
+import os
+import secrets
+import socket
+import subprocess
+import time
+
+import pytest
+
+from tests.support import ENV, run
+
+
+def until(condition, what, within_s=90):
+    deadline = time.monotonic() + within_s
+    while not condition():
+        if time.monotonic() > deadline:
+            pytest.fail(f"gave up waiting for {what}")
+        time.sleep(0.1)
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+class Stack:
+    def __init__(self, folder, env):
+        self.folder, self.env, self.servers = folder, env, {}
+
+    def serve(self, name, *argv):
+        with open(self.folder / f"{name}.log", "ab") as log:
+            self.servers[name] = subprocess.Popen(
+                list(map(str, argv)), env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def stop(self, *names):
+        for name in names or reversed(list(self.servers)):
+            server = self.servers.pop(name)
+            server.terminate()
+            try:
+                server.wait(15)
+            except subprocess.TimeoutExpired:
+                server.kill()
+                server.wait()
+
+    def call(self, *argv, stdin=b""):
+        done = run(*argv, env=self.env, stdin=stdin)
+        assert done.returncode == 0, done.text
+        return done.stdout
+
+
+class Slurm(Stack):
+    """32 slurmd, gpu01 to gpu32, with eight stand-in GPUs each. It needs root."""
+
+    names = tuple(f"gpu{number:02d}" for number in range(1, 33))
+
+    def __init__(self, folder):
+        super().__init__(folder, {**ENV, "PATH": f"{ENV['PATH']}:/usr/sbin", "SLURM_CONF": str(folder / "slurm.conf")})
+        self.variables = {
+            "gpufleet_scheduler": "slurm",
+            "gpufleet_scheduler_environment": {"SLURM_CONF": self.env["SLURM_CONF"]},
+        }
+
+    def start(self):
+        folder, (port, *ports) = self.folder, free_ports(33)
+        for name in ("state", "spool"):
+            (folder / name).mkdir()
+        for number in range(8):
+            os.mknod(folder / f"nvidia{number}", 0o20666, os.makedev(1, 3))
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/nvidia[0-7]\n")
+        settings = f"""ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={port} SlurmUser=root
+            AuthInfo=socket={folder}/munge.sock CommunicationParameters=NoCtldInAddrAny,NoInAddrAny MessageTimeout=3
+            StateSaveLocation={folder}/state SlurmdSpoolDir={folder}/spool/%n SlurmctldPidFile={folder}/ctld.pid
+            SlurmdPidFile={folder}/%n.pid ProctrackType=proctrack/linuxproc TaskPlugin=task/none MpiDefault=none
+            MailProg=/bin/true SelectType=select/cons_tres SelectTypeParameters=CR_Core SlurmdParameters=config_overrides
+            SchedulerParameters=batch_sched_delay=0 ReturnToService=1 GresTypes=gpu"""
+        nodes = [
+            f"NodeName={name} NodeAddr=127.0.0.1 Port={at} CPUs=8 Gres=gpu:8"
+            for name, at in zip(self.names, ports, strict=True)
+        ]
+        (folder / "slurm.conf").write_text(
+            "\n".join([*settings.split(), *nodes, "PartitionName=gpu Nodes=ALL Default=YES\n"])
+        )
+        self.call("mungekey", "-c", "-k", folder / "munge.key")
+        files = (
+            f"--{option}={folder}/munge.{name}"
+            for option, name in (("key-file", "key"), ("socket", "sock"), ("pid-file", "pid"), ("seed-file", "seed"))
+        )
+        self.serve("munged", "munged", "-F", "--force", *files)
+        until((folder / "munge.sock").exists, "munged")
+        self.start_controller()
+        for name in self.names:
+            self.serve(name, "slurmd", "-D", "-N", name)
+        until(self.all_idle, "32 idle nodes")
+
+    def start_controller(self):
+        self.serve("slurmctld", "slurmctld", "-D")
+        until(lambda: run("sinfo", env=self.env).returncode == 0, "slurmctld")
+
+    def states(self):
+        rows = (line.split("|") for line in self.call("sinfo", "-hN", "-o", "%N|%T|%E").splitlines())
+        return {name: (state, reason) for name, state, reason in rows}
+
+    def all_idle(self):
+        return {state for state, _ in self.states().values()} == {"idle"}
+
+    def out(self):
+        return {name: reason for name, (state, reason) in self.states().items() if state.startswith("drain")}
+
+    def clear(self):
+        self.call("scancel", "--user=root")
+        for name in self.out():
+            self.call("scontrol", "update", f"NodeName={name}", "State=RESUME")
+        until(self.all_idle, "an idle cluster")
+
+    def job(self, node, script):
+        number = self.call(
+            "sbatch", "--parsable", "-w", node, "--gres=gpu:8", "-o", "/dev/null", "--wrap", script
+        ).strip()
+        until(lambda: "RUNNING" in self.call("squeue", "-h", "-j", number, "-o", "%T"), "the job to start")
+
+
+class Kubernetes(Stack):
+    """No kubelet runs, so a pod with a grace period never goes away."""
+
+    def __init__(self, folder, tools):
+        super().__init__(
+            folder,
+            {**ENV, "PATH": f"{ENV['PATH']}:{tools}", "KUBECONFIG": str(folder / "kubeconfig"), "HOME": str(folder)},
+        )
+        environment = {name: self.env[name] for name in ("KUBECONFIG", "HOME")}
+        self.variables = {
+            "gpufleet_scheduler": "kubernetes",
+            "gpufleet_scheduler_environment": environment,
+            "gpufleet_scheduler_tool_path": [str(tools)],
+        }
+
+    def start(self):
+        folder, token, (client, peer, self.port) = self.folder, secrets.token_hex(16), free_ports(3)
+        self.call("openssl", "genrsa", "-out", folder / "sa.key", "2048")
+        (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
+        self.etcd, peers = f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"
+        urls = [
+            f"--listen-client-urls={self.etcd}",
+            f"--advertise-client-urls={self.etcd}",
+            f"--listen-peer-urls={peers}",
+        ]
+        self.serve("etcd", "etcd", f"--data-dir={folder}/etcd", "--unsafe-no-fsync", *urls)
+        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": f"{folder}/certs/apiserver.crt"}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+        }
+        config.update(
+            users=[{"name": "test", "user": {"token": token}}],
+            contexts=[{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        )
+        (folder / "kubeconfig").write_text(json.dumps(config))
+        self.start_api_server()
+        for number in range(1, 33):
+            self.create("Node", f"k8s-gpu{number:02d}", status={"capacity": {"nvidia.com/gpu": "8"}})
+
+    def start_api_server(self):
+        flags = f"""etcd-servers={self.etcd} bind-address=127.0.0.1 advertise-address=127.0.0.1 secure-port={self.port}
+            endpoint-reconciler-type=none cert-dir={self.folder}/certs token-auth-file={self.folder}/tokens.csv
+            authorization-mode=RBAC service-account-key-file={self.folder}/sa.key service-cluster-ip-range=10.0.0.0/24
+            service-account-signing-key-file={self.folder}/sa.key service-account-issuer=https://127.0.0.1:{self.port}
+            disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
+        self.serve("apiserver", "kube-apiserver", *(f"--{flag}" for flag in flags.split()))
+        until(lambda: run("kubectl", "get", "namespace", "default", env=self.env).returncode == 0, "kube-apiserver")
+
+    def create(self, kind, name, api="v1", metadata=None, **body):
+        manifest = {"apiVersion": api, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **body}
+        self.call("kubectl", "create", "--validate=false", "-f", "-", stdin=json.dumps(manifest).encode())
+
+    def pod(self, name, node, grace_s=0, **metadata):
+        spec = {
+            "nodeName": node,
+            "terminationGracePeriodSeconds": grace_s,
+            "containers": [{"name": "main", "image": "none"}],
+        }
+        self.create("Pod", name, metadata=metadata, spec=spec)
+        status = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+        self.call("kubectl", "patch", "pod", name, "--subresource=status", "--type=merge", "-p", json.dumps(status))
+
+    def items(self, kind):
+        return {
+            item["metadata"]["name"]: item
+            for item in json.loads(self.call("kubectl", "get", kind, "-o", "json"))["items"]
+        }
+
+    def out(self):
+        nodes = {name: node for name, node in self.items("nodes").items() if node["spec"].get("unschedulable")}
+        return {
+            name.removeprefix("k8s-"): node["metadata"].get("annotations", {}).get("gpufleet/drain-reason")
+            for name, node in nodes.items()
+        }
+
+    def clear(self):
+        self.call("kubectl", "delete", "pods,pdb", "--all", "--force", "--grace-period=0")
+        for name in self.out():
+            self.call("kubectl", "uncordon", f"k8s-{name}")
