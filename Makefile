@@ -28,7 +28,7 @@ test: setup
 	$(BIN)/pytest -q -n 2
 
 test-roles: setup
-	cd extensions && $(BIN)/molecule test --all
+	$(BIN)/molecule --base-config extensions/molecule/config.yml test --all
 
 test-system: setup
 	$(BIN)/pytest -q tests/system

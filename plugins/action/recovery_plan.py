@@ -18,11 +18,13 @@ from ..plugin_utils._report.table import render_plan
 _OPTIONS = {
     "job": {"type": "str", "choices": ["drain", "remediate", "return", "ecc"], "required": True},
     "variable": {"type": "str", "default": "gpufleet_triage"},
+    "settings": {"type": "str", "default": "gpufleet_settings"},
     "scheduler": {"type": "str", "default": "none"},
     "scheduler_nodes": {"type": "dict"},
     "max_drained": {"type": "str", "default": "10%"},
     "allow_reset": {"type": "bool", "default": True},
     "allow_reboot": {"type": "bool", "default": False},
+    "allow_others_drains": {"type": "bool", "default": False},
     "vouched": {"type": "bool", "default": False},
 }
 _NOTHING: dict[str, Any] = {"changed": False, "nodes": [], "work": [], "batches": [], "by_node": {}}
@@ -42,9 +44,10 @@ class ActionModule(ActionBase):
         hosts = {host: _host(host, variables, options) for host, variables in hostvars.items()}
         cluster = {name: SchedulerNode(**values) for name, values in options["scheduler_nodes"].items()}
         results = {host: native(variables.get(options["variable"])) or {} for host, variables in hostvars.items()}
-        planner = Planner(hosts, cluster, options["max_drained"])
+        planner = Planner(hosts, cluster, options["max_drained"], options["allow_others_drains"])
         if job == "ecc":
-            plan = planner.ecc(results)
+            settings = {host: native(variables.get(options["settings"])) or {} for host, variables in hostvars.items()}
+            plan = planner.ecc(judge_fleet(results), settings)
         else:
             jobs = {"drain": planner.drain, "remediate": planner.remediate, "return": planner.return_to_service}
             plan = jobs[job](judge_fleet(results))

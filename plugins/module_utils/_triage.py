@@ -109,7 +109,7 @@ class Examination:
         if reason:
             return _not_run(f"level {level} loads the GPUs, and {reason}")
         captures = {"dcgm": dcgm.run_diag(self._node, str(level), dcgm.default_deadline(self._node, level))}
-        return {**captures, **kernel_log.probe_kernel_log(self._node)}  # the load may have raised Xids
+        return {**self._probe(with_diag=False, with_history=False), **captures}  # the load may have raised faults
 
 
 def _read_ledger(node: Node) -> tuple[Ledger, list[Unchecked]]:

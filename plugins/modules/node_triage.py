@@ -108,7 +108,7 @@ def main() -> None:
     level = params["diag_level"] if params["drained"] and not module.check_mode else min(params["diag_level"], 1)
     result = triage(node_of(module), policy, level, remember=not module.check_mode)
     if level < params["diag_level"]:
-        why = "check mode does not load the GPUs" if params["drained"] else "the node is not drained"
+        why = "check mode does not load the GPUs" if params["drained"] else "the node is not drained and idle"
         result["unchecked"].append(
             {"check": f"dcgmi diag level {params['diag_level']}", "reason": why, "blocking": False}
         )

@@ -18,9 +18,13 @@ options:
     choices: [drain, remediate, return, ecc]
     required: true
   variable:
-    description: The name of each host's registered result of node_triage or, for V(ecc), of gpu_settings.
+    description: The name of each host's registered result of node_triage.
     type: str
     default: gpufleet_triage
+  settings:
+    description: For V(ecc), the name of each host's registered result of gpu_settings.
+    type: str
+    default: gpufleet_settings
   scheduler:
     description: The kind of scheduler.
     type: str
@@ -38,6 +42,10 @@ options:
     default: true
   allow_reboot:
     description: The value for hosts without one in the inventory.
+    type: bool
+    default: false
+  allow_others_drains:
+    description: Whether to work on nodes that someone else drained. They are never resumed.
     type: bool
     default: false
   vouched:

@@ -42,6 +42,10 @@ options:
         description: For V(drained), the reason. For V(resumed), the only reason that may be lifted.
         type: str
         default: ""
+  with_jobs:
+    description: For V(read), also look up which drained nodes have no jobs left, as C(idle).
+    type: bool
+    default: false
   max_drained:
     description: How many nodes gpufleet may hold drained, as a count or as a share of the scheduler's GPU nodes.
     type: str
@@ -110,6 +114,7 @@ def main() -> None:
         "scheduler": {"type": "str", "choices": ["slurm", "kubernetes", "none"], "required": True},
         "state": {"type": "str", "choices": ["read", "drained", "idle", "resumed"], "default": "read"},
         "nodes": {"type": "list", "elements": "dict", "default": [], "options": node},
+        "with_jobs": {"type": "bool", "default": False},
         "max_drained": {"type": "str", "default": "10%"},
         "wait": {"type": "float", "default": 1800},
         "evict": {"type": "bool", "default": False},

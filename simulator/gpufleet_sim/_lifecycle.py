@@ -57,8 +57,8 @@ def boot(node: Node, remedy: str = "reboot") -> None:
         gpu.busy, gpu.persistence, gpu.ecc, gpu.compute_mode = False, False, gpu.ecc_pending, "Default"
     reset(node, node.gpus, remedy)
     node.fabric_registered = False
-    node.units = dict.fromkeys(node.units, "inactive")
-    for name in [*node.units, *own_units(node)]:
+    node.units = {name: "inactive" for name in node.units if name.startswith("nvidia")}
+    for name in dict.fromkeys([*node.units, *own_units(node)]):
         if is_enabled(node, name):
             start_unit(node, name)
 
@@ -82,6 +82,7 @@ def start_unit(node: Node, name: str) -> bool:
             lines = [line.split()[1:] for line in unit if line.startswith("ExecStart=")]
         for arguments in lines:
             apply_command(node, arguments)
+        node.units[name] = "active"
         return True
     works = name != FABRIC_MANAGER or (
         MODELS[node.model].needs_fabric_manager and node.fabric_manager_version == node.driver_version

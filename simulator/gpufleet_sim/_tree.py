@@ -25,8 +25,13 @@ _ACS_REDIRECTING = 0x1D
 def draw(node: Node) -> None:
     root, model = Path(node.root), MODELS[node.model]
     _draw_proc(root / "proc", node)
-    _draw_pci(root / "sys", node, model)
-    _draw_infiniband(root / "sys/class/infiniband", node, model)
+    # /sys is most of the files, and most changes do not touch it.
+    hardware = repr([node.acs_on, node.port_down, [(gpu.lost, gpu.pcie_width) for gpu in node.gpus]])
+    drawn = Path(node.folder, "drawn_hardware")
+    if not drawn.exists() or drawn.read_text() != hardware:
+        _draw_pci(root / "sys", node, model)
+        _draw_infiniband(root / "sys/class/infiniband", node, model)
+        drawn.write_text(hardware)
     if model.needs_fabric_manager and node.fabric_registered:
         stamp = time.strftime("[%b %d %Y %H:%M:%S] [INFO] [tid 2107]", time.localtime(node.booted_at + 40))
         lines = (

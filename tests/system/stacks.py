@@ -164,7 +164,12 @@ class Kubernetes(Stack):
         (folder / "kubeconfig").write_text(json.dumps(config))
         self.start_api_server()
         for number in range(1, 33):
-            self.create("Node", f"k8s-gpu{number:02d}", status={"capacity": {"nvidia.com/gpu": "8"}})
+            self.create(
+                "Node",
+                f"k8s-gpu{number:02d}",
+                metadata={"labels": {"kubernetes.io/os": "linux"}},
+                status={"capacity": {"nvidia.com/gpu": "8"}},
+            )
 
     def start_api_server(self):
         flags = f"""etcd-servers={self.etcd} bind-address=127.0.0.1 advertise-address=127.0.0.1 secure-port={self.port}

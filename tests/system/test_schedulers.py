@@ -40,10 +40,11 @@ def test_an_administrators_drain_is_untouched(cluster, fleet):
             )
             cluster.call("kubectl", "cordon", f"k8s-{name}")
     before = cluster.out()
-    for name in ("drain.yml", "remediate.yml", "return_to_service.yml"):
+    for name in ("drain.yml", "remediate.yml"):
         done = playbook(name, inventory, **cluster.variables)
-        assert (done.returncode, cluster.out()) == (0, before), done.text
-    assert done.report["nodes"]["gpu01"]["status"] == "healthy"
+        assert (done.returncode, cluster.out(), node_in(inventory, "gpu01").changes) == (0, before, []), done.text
+    done = playbook("remediate.yml", inventory, gpufleet_allow_others_drains=True, **cluster.variables)
+    assert (done.report["nodes"]["gpu01"]["status"], cluster.out()) == ("healthy", before)
 
 
 def test_an_outage_is_an_error_that_changes_nothing(cluster, fleet):
@@ -136,10 +137,11 @@ def test_ecc_is_applied_in_batches_within_the_budget(slurm, fleet):
 
 
 def test_triage_loads_only_nodes_that_are_drained(slurm, fleet):
-    inventory = fleet(2)
-    slurm.call("scontrol", "update", "NodeName=gpu02", "State=DRAIN", "Reason=testing")
+    inventory = fleet(3)
+    slurm.job("gpu03", "sleep 600")
+    slurm.call("scontrol", "update", "NodeName=gpu02,gpu03", "State=DRAIN", "Reason=testing")
     assert playbook("triage.yml", inventory, gpufleet_diag_level=3, **slurm.variables).returncode == 0
-    assert [node_in(inventory, name).changes for name in ("gpu01", "gpu02")] == [[], ["dcgmi diag -r 3"]]
+    assert [node_in(inventory, f"gpu0{number}").changes for number in (1, 2, 3)] == [[], ["dcgmi diag -r 3"], []]
 
 
 def test_the_inventory_plugin(slurm, tmp_path):

@@ -38,6 +38,7 @@ class IncidentRecord:
     evidence: list[str] = field(default_factory=list)
     answered_by: str | None = None  # "reset" or "reboot"
     answered_by_us: bool = False
+    outlasted_remedy: bool = False  # it continues the incident before it, which we answered in vain
     retired: bool = False  # the node has since been proved and returned
     repaired: bool = False  # it no longer counts toward a repeat
 
@@ -61,6 +62,7 @@ class Recovery:
     # [uptime, epoch] of the last kernel event that this step put an end to. The log's own stamps are used,
     # because its clock drifts from the system's by minutes.
     log_position: list[Any] | None = None
+    remedy: bool = False  # a reboot that was meant to cure a fault
 
 
 @dataclass

@@ -29,7 +29,7 @@ _FAULTS = {
     "recovery request": ("xid.154.", "gpu.recovery_action"),
 }
 # What only a diagnostic under load can show to be gone.
-_QUARANTINED = ("memory", "dcgm.hardware")
+_QUARANTINED = ("memory", "dcgm.hardware", "dcgm.reboot")
 
 
 def fault_of(finding_id: str) -> str:
@@ -44,6 +44,7 @@ def moment(facts: Facts) -> float:
 
 def enter(ledger: Ledger, facts: Facts, findings: list[Finding], policy: Policy) -> None:
     """`findings` are folded already, so that a side effect is never entered as an incident of its own."""
+    watched = ledger.boot_id is not None
     _enter_boot(ledger, facts)
     owners_before = {gpu.bus_id: gpu.uuid for gpu in ledger.gpus}
     _enter_hardware(ledger, facts)
@@ -51,7 +52,10 @@ def enter(ledger: Ledger, facts: Facts, findings: list[Finding], policy: Policy)
     standing = [finding for finding in findings if finding.drain]
     for episode in episodes:
         if _is_a_cause(episode, episodes, standing):
-            _enter_episode(ledger, facts, episode, owners_before)
+            new = _enter_episode(ledger, facts, episode, owners_before)
+            # Rebooted away between two runs. Before first contact someone may have tested it, so that is history.
+            if new and watched and new.answered_by and new.fault == "memory":
+                quarantine(ledger, Quarantine(new.gpu, new.action, new.headline, moment(facts), new.evidence))
     for finding in standing:
         _enter_finding(ledger, facts, finding)
     # The oldest go first, and what is settled before what is not.
@@ -78,8 +82,8 @@ def quarantine(ledger: Ledger, new: Quarantine) -> None:
 def _enter_boot(ledger: Ledger, facts: Facts) -> None:
     boot_id = facts.host.boot_id
     if boot_id and ledger.boot_id and boot_id != ledger.boot_id:
-        ours = any(entry.step == "reboot" and entry.boot_id == ledger.boot_id for entry in ledger.recoveries)
-        answer(ledger, "reboot", ours)
+        ours = [entry for entry in ledger.recoveries if entry.step == "reboot" and entry.boot_id == ledger.boot_id]
+        answer(ledger, "reboot", by_us=any(entry.remedy for entry in ours))
         if not ours:
             when = facts.host.booted_at or moment(facts)
             ledger.recoveries.append(Recovery(when, "reboot", "by someone else", boot_id=ledger.boot_id))
@@ -133,7 +137,10 @@ def _key(ledger: Ledger, bus_id: str | None) -> str:
     return record.uuid if record else bus_id or WHOLE_NODE
 
 
-def _enter_episode(ledger: Ledger, facts: Facts, episode: Episode, owners_before: dict[str, str]) -> None:
+def _enter_episode(
+    ledger: Ledger, facts: Facts, episode: Episode, owners_before: dict[str, str]
+) -> IncidentRecord | None:
+    """Return the incident if it is a new one."""
     events, lead, fault = episode.incident.events, episode.lead, fault_of(episode.id)
     bus_id = lead.bus_id if episode.incident.kind == "gpu" else None
     key = _key(ledger, bus_id)
@@ -156,17 +163,24 @@ def _enter_episode(ledger: Ledger, facts: Facts, episode: Episode, owners_before
         slack = _STILL_GOING_ON_S if old.answered_by in (None, episode.ended_by) and not _was_reset(old) else 0
         return first <= old.log_span_s[1] + slack and last >= old.log_span_s[0] - slack
 
-    known = next(filter(is_this, ledger.incidents), None)
+    known = old = next(filter(is_this, ledger.incidents), None)
     if known is None:
         name = episode.id.replace("sxid.", "SXid ").replace("xid.", "Xid ")
         headline = f"{name} on {facts.label(bus_id)}" if bus_id else name
         decision, evidence = episode.decision, sample_lines(events, _EVIDENCE_KEPT)
         known = IncidentRecord(key, fault, episode.id, decision.layer, decision.action, headline, when, when, boot_id)
         known.evidence = evidence
-        ledger.incidents.append(known)
+        _add(ledger, known)
     span = known.log_span_s or [first, last]
     known.log_span_s = [min(span[0], first), max(span[1], last)]
     known.answered_by = known.answered_by or episode.ended_by
+    return None if old else known
+
+
+def _add(ledger: Ledger, new: IncidentRecord) -> None:
+    earlier = [old for old in ledger.incidents if (old.gpu, old.fault) == (new.gpu, new.fault)][-1:]
+    new.outlasted_remedy = any(old.answered_by_us and not old.retired for old in earlier)
+    ledger.incidents.append(new)
 
 
 def _was_reset(incident: IncidentRecord) -> bool:
@@ -180,9 +194,10 @@ def _enter_finding(ledger: Ledger, facts: Facts, finding: Finding) -> None:
     if not known and not finding.id.startswith(("xid.", "sxid.")):
         new = IncidentRecord(key, fault, finding.id, finding.layer, finding.action, finding.headline, now, now)
         new.boot_id, new.evidence = facts.host.boot_id, evidence
-        ledger.incidents.append(new)
+        _add(ledger, new)
     for incident in known[-1:]:
+        incident.repaired = False  # whatever was done, it is still there
         incident.last_seen, incident.action = now, max(incident.action, finding.action, key=strength)
     if facts.live and (fault in _QUARANTINED or finding.action == "rma"):
-        action = "rma" if finding.action == "rma" else "reset_gpu"
+        action = finding.action if finding.id == "dcgm.reboot" or finding.action == "rma" else "reset_gpu"
         quarantine(ledger, Quarantine(key, action, finding.headline, now, evidence))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from typing import Any, NamedTuple
 
-from .._actions import strength
 from .._ledger import store, update
 from .._ledger.records import DAY_S, IncidentRecord, Ledger, Recovery
 from .._parsers.dcgm import Diag
@@ -16,6 +15,7 @@ from .common import Account, OperationError, why_not_idle
 from .reset import recovery_from_here
 
 _LEVEL = 3
+_TAKES_A_REPAIR = ("service", "rma")
 _MEMORY_TESTS = ("memory", "gpu memory")
 
 
@@ -37,10 +37,12 @@ def prove(
     if repair and not check:
         ledger = _record_repair(node, repair, account)
     refusal = _obstacle(Examination(node, policy, supposing=passed).verdict(), bool(repair))
-    serious = [incident for incident in _bout(ledger) if _needs_repair(incident)]
+    serious = _awaiting_repair(ledger, policy)
     if not refusal and serious and not repair:
         refusal = f"{serious[-1].headline} called for {serious[-1].action}: say what was repaired in gpufleet_repair."
     busy = why_not_idle(node, first.look.facts)
+    if refusal and repair and not check:
+        verdict = Examination(node, policy).remember()  # a fault that outlasts the repair needs another
     if refusal or busy or check:
         if not (refusal or busy):
             account.did("diagnostic", f"dcgmi diag level {_LEVEL}, and the node's return if it passes")
@@ -58,21 +60,21 @@ def prove(
     elif override:
         passed.detail = f"untested ({gap}), on the operator's word: {override}"
         account.did("override", passed.detail)
-    elif _was_out_for_set_up_alone(ledger):
-        passed.detail = f"no hardware was at fault, and the diagnostic could not run ({gap})"
     else:
         return Proof(
             verdict, f"The memory test did not run ({gap}). To return it untested, say why in gpufleet_override."
         )
     _lift(node, passed, account)
-    return Proof(Examination(node, policy).remember())
+    verdict = Examination(node, policy).remember()
+    refusal = _obstacle(verdict, repaired=False)  # a fault can come at any moment, and the last look decides
+    return Proof(verdict, refusal, found_a_fault=bool(refusal))
 
 
 def _obstacle(verdict: dict[str, Any], repaired: bool) -> str | None:
     for finding in (finding for finding in verdict["findings"] if finding["drain"]):
         if not finding["id"].startswith("history."):
             return str(finding["summary"])
-        if finding["action"] != "reset_gpu" and not repaired:
+        if finding["action"] in _TAKES_A_REPAIR and not repaired:
             return f"{finding['headline']} called for {finding['action']}: say what was repaired in gpufleet_repair."
     unread = [entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]]
     starting = [finding["summary"] for finding in verdict["findings"] if finding["id"] == "fabric.starting"]
@@ -87,22 +89,11 @@ def _why_no_proof(diag: Diag | None, gpu_count: int) -> str | None:
     return None if len(clean - {None}) >= gpu_count else f"it passed on {len(clean)} of {gpu_count} GPUs"
 
 
-def _bout(ledger: Ledger) -> list[IncidentRecord]:
-    """The incidents that the node is out for: the latest, and whatever was still seen in the day before it."""
+def _awaiting_repair(ledger: Ledger, policy: Policy) -> list[IncidentRecord]:
+    """Heat, say, goes away on a drained node with nothing mended. Only what is long past is let go."""
     unretired = [incident for incident in ledger.incidents if not incident.retired]
-    latest = max((incident.time for incident in unretired), default=0)
-    return [incident for incident in unretired if incident.last_seen >= latest - DAY_S]
-
-
-def _needs_repair(incident: IncidentRecord) -> bool:
-    return strength(incident.action) >= strength("service") and not incident.repaired
-
-
-def _was_out_for_set_up_alone(ledger: Ledger) -> bool:
-    """A drain that the ledger does not explain counts as a quarantine."""
-    bout = _bout(ledger)
-    harmless = all(incident.layer == "config" or incident.fault == "driver.mismatch" for incident in bout)
-    return bool(bout) and harmless and not ledger.quarantines
+    since = max((incident.time for incident in unretired), default=0) - policy.thresholds.repeat_days * DAY_S
+    return [i for i in unretired if i.action in _TAKES_A_REPAIR and not i.repaired and i.last_seen >= since]
 
 
 def _record_repair(node: Node, repair: str, account: Account) -> Ledger:

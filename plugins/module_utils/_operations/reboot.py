@@ -31,8 +31,9 @@ def request_reboot(node: Node, policy: Policy, reason: str, account: Account) ->
     busy = why_not_idle(node, examination.look.facts)
     if busy:
         raise OperationError(f"the node is not rebooted while {busy}")
-    keep_evidence(node, examination.captures, examination.remember(), account)
-    recovery = Recovery(time.time(), "reboot", reason, boot_id=boot_id(node))
+    verdict = examination.remember()
+    keep_evidence(node, examination.captures, verdict, account)
+    recovery = Recovery(time.time(), "reboot", reason, boot_id=boot_id(node), remedy=verdict["status"] == "faulty")
     with store.updating(node) as ledger:
         ledger.recoveries.append(recovery)
     capture = node.run("systemctl", "reboot")

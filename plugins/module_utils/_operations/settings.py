@@ -32,6 +32,10 @@ class Wanted:
     compute_mode: str | None = None
     locked_clocks_mhz: list[int] | None = None  # empty unlocks
 
+    def __post_init__(self) -> None:
+        if self.locked_clocks_mhz and len(self.locked_clocks_mhz) == 1:
+            self.locked_clocks_mhz = self.locked_clocks_mhz * 2
+
 
 class Change(NamedTuple):
     gpu: Gpu
@@ -159,7 +163,12 @@ def _run(node: Node, changes: list[Change], facts: Facts, locked: dict[str, list
 def _locked_clocks(node: Node, facts: Facts) -> dict[str, list[int]]:
     with contextlib.suppress(KeyError, TypeError, ValueError):
         record = json.loads(node.read(f"{node.state_dir}/{_CLOCKS_RECORD}") or "")
-        return dict(record["gpus"]) if record["boot_id"] == facts.host.boot_id else {}
+        if record["boot_id"] == facts.host.boot_id:
+            return dict(record["gpus"])
+    # With no note of this boot's, the clocks are as the boot unit left them.
+    at_boot = re.search(r" -lgc (\d+),(\d+)$", systemd.read_unit_file(node, LIMITS_UNIT), re.MULTILINE)
+    if at_boot and systemd.units(node, LIMITS_UNIT)[LIMITS_UNIT].state == "active":
+        return {gpu.uuid or "": list(map(int, at_boot.groups())) for gpu in facts.gpus}
     return {}
 
 

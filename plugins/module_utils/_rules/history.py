@@ -28,7 +28,8 @@ def hold_repeats(ledger: Ledger, facts: Facts, policy: Policy) -> None:
     since = moment(facts) - policy.thresholds.repeat_days * DAY_S
     groups: dict[tuple[str, str], list[IncidentRecord]] = {}
     for incident in ledger.incidents:
-        counts = incident.layer in ("hardware", "fabric", "driver") and strength(incident.action) < strength("service")
+        physical = incident.layer in ("hardware", "fabric") or incident.fault == "driver.hang"
+        counts = physical and strength(incident.action) < strength("service")
         if counts and not incident.repaired and incident.time >= since and ledger.is_installed(incident.gpu):
             groups.setdefault((incident.gpu, incident.fault), []).append(incident)
     for (key, _), incidents in groups.items() if not override or override.drain else ():
@@ -45,8 +46,10 @@ def _why_service(incidents: list[IncidentRecord], policy: Policy) -> str | None:
         return f"again after a {before_last[-1].answered_by}"
     if incidents[-1].layer != "driver":
         days = f"{policy.thresholds.repeat_days:g} days"
-        if len(incidents) >= policy.thresholds.repeat_incidents:
-            return f"{len(incidents)} times in {days}"
+        # A fault that merely outlasted our reset is still the same incident.
+        count = len(incidents) - sum(incident.outlasted_remedy for incident in incidents)
+        if count >= policy.thresholds.repeat_incidents:
+            return f"{count} times in {days}"
         reboots = len({incident.boot_id or incident.time for incident in unproved if incident.answered_by == "reboot"})
         if reboots >= policy.thresholds.repeat_untested_reboots:
             return f"with {reboots} untested reboots in {days}"

@@ -29,8 +29,11 @@ class Control:
     def _account(self, name: str) -> Account:
         return self.accounts.setdefault(name, Account())
 
-    def read(self) -> dict[str, Any]:
-        return dict(plain(self._scheduler.nodes()))
+    def read(self, with_jobs: bool) -> dict[str, Any]:
+        nodes = self._scheduler.nodes()
+        for name, node in nodes.items() if with_jobs else ():
+            node.idle = node.held and not self._scheduler.jobs(name)
+        return dict(plain(nodes))
 
     def drain(self, reasons: Mapping[str, str], max_drained: str) -> None:
         """Outcomes: drained, ours, foreign (each of them held), or over_budget, not_found, not_held."""

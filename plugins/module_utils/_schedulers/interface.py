@@ -17,9 +17,10 @@ class SchedulerNode:
     state: str
     has_gpus: bool
     out: bool  # it takes no new work
-    held: bool  # and will not until someone resumes it, unlike a node that merely stopped responding
+    held: bool  # and will not until someone resumes it, unlike a node that is merely down
     reason: str = ""
     ours: bool = False
+    idle: bool | None = None  # held, and without jobs; only looked up on request
 
 
 class Scheduler(Protocol):

@@ -48,7 +48,7 @@ def carry_out(options: Mapping[str, Any], check: bool) -> dict[str, Any]:
 def _ask(control: Control, options: Mapping[str, Any]) -> dict[str, Any]:
     reasons, state = {node["name"]: node["reason"] for node in options["nodes"]}, options["state"]
     if state == "read":
-        return {"nodes": control.read()}
+        return {"nodes": control.read(options["with_jobs"])}
     if state == "drained" and reasons:
         control.drain(reasons, options["max_drained"])
     for name, reason in reasons.items():

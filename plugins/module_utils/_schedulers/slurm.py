@@ -50,10 +50,9 @@ def parse_sinfo(text: str) -> dict[str, SchedulerNode]:
     """A node has a line for each of its partitions. A line that does not fit continues a reason."""
     nodes = {}
     for name, state, gres, reason in re.findall(r"^([\w.-]+)\|([a-z_+]+\W?)\|([^|\n]*)\|(.*)$", text, re.MULTILINE):
-        out, reason = bool(_OUT.match(state)), "" if reason == "none" else reason
-        held = out and (
-            state.startswith(("drain", "fail")) or (state.startswith("down") and reason != "Not responding")
-        )
+        # Slurm puts a node that stopped responding back by itself, and one that is only down perhaps at its next boot.
+        out = bool(_OUT.match(state)) and not (state.startswith("down") and reason == "Not responding")
+        held, reason = state.startswith(("drain", "fail")), "" if reason == "none" else reason
         nodes[name] = SchedulerNode(state, "gpu" in gres, out, held, reason, out and reason.startswith(OUR_PREFIX))
     if not nodes:
         raise SchedulerError(f"Slurm: sinfo lists no node: {text.strip()[:200] or 'no output'}")

@@ -15,6 +15,7 @@ ECC_REASON = "reboot for the ECC mode"
 Json = dict[str, Any]
 
 _STEPS = {"start_fabric_manager": "start Fabric Manager", "reset": "reset", "reboot": "reboot"}
+_SOMEONE_ELSES = "Whoever drained it may be working on it. To go ahead, set gpufleet_allow_others_drains=true."
 _TAKING_OUT = {
     "drain": "drain",
     "ours": "keep drained",
@@ -39,9 +40,16 @@ class Choice(NamedTuple):
 
 
 class Planner:
-    def __init__(self, hosts: Mapping[str, Host], cluster: Mapping[str, SchedulerNode], max_drained: str) -> None:
+    def __init__(
+        self,
+        hosts: Mapping[str, Host],
+        cluster: Mapping[str, SchedulerNode],
+        max_drained: str,
+        use_others_drains: bool = False,
+    ) -> None:
         """`cluster` is empty where no scheduler is set."""
         self._hosts, self._cluster, self._max_drained = hosts, cluster, max_drained
+        self._use_others_drains = use_others_drains
 
     def _our_reason(self, host: str) -> str | None:
         node = self._cluster.get(self._hosts[host].scheduler_name)
@@ -91,24 +99,30 @@ class Planner:
                 choices.append(Choice(host, why, "", [], "It is faulty; remediate.yml recovers it.", take_out=False))
         return self._plan(choices)
 
-    def ecc(self, results: Mapping[str, Json]) -> Json:
+    def ecc(self, nodes: Mapping[str, Json], settings: Mapping[str, Json]) -> Json:
         choices = []
-        for host in sorted(results, key=natural):
-            owed, ours = results[host].get("reboot_required"), self._our_reason(host)
-            interrupted = owed is False and ours == our_reason(ECC_REASON)
-            if self._hosts[host].consent.reboot and (owed or interrupted):
+        for host in sorted(nodes, key=natural):
+            owed, out = settings[host].get("reboot_required"), self._cluster.get(self._hosts[host].scheduler_name)
+            interrupted = self._our_reason(host) == our_reason(ECC_REASON)
+            if not self._hosts[host].consent.reboot or not (owed or (interrupted and owed is False)):
+                continue
+            # A reboot would hide a fault, and the node would be resumed untested.
+            if nodes[host]["status"] in ("faulty", "unknown"):
+                choices.append(
+                    Choice(host, ECC_REASON, "", [], f"It is {nodes[host]['status']}: see to that first.", False)
+                )
+            elif out and out.out and not interrupted:
+                choices.append(Choice(host, ECC_REASON, "", [], f"It is out for another reason: {out.reason}.", False))
+            else:
                 steps = ["wait for jobs", *(["reboot"] if owed else []), "verify", "resume"]
-                choices.append(Choice(host, ECC_REASON, "" if ours else ECC_REASON, steps))
+                choices.append(Choice(host, ECC_REASON, ECC_REASON, steps))
         plan = self._plan(choices, in_batches=True)
         out = [entry for entry in plan["nodes"] if entry["name"] in self._cluster and self._cluster[entry["name"]].out]
         rest = [entry for entry in plan["nodes"] if entry not in out]
         size = limit_of(self._max_drained, len(self._hosts))
         if self._cluster:
-            held = [
-                self._cluster[name]
-                for name in set(self._cluster) - {entry["name"] for entry in out if not entry["reason"]}
-            ]
-            size = limit_for(self._cluster, self._max_drained) - sum(node.ours for node in held)
+            # The places that an interrupted run of this role holds are free again after the first batch.
+            size = limit_for(self._cluster, self._max_drained) - sum(n.ours for n in self._cluster.values()) + len(out)
         size = size if size > 0 else len(rest) or 1  # no room: one batch, which lists them all as left
         return {
             **plan,
@@ -118,16 +132,19 @@ class Planner:
     def _plan(self, choices: list[Choice], in_batches: bool = False) -> Json:
         names = {choice.host: self._hosts[choice.host].scheduler_name for choice in choices if choice.take_out}
         outcomes = allot(self._cluster, list(names.values()), self._max_drained) if self._cluster else {}
-        by_node = {}
+        by_node, work = {}, []
         for choice in choices:
             outcome = outcomes.get(names.get(choice.host, ""))
+            if outcome == "foreign" and choice.steps and not self._use_others_drains:
+                choice = choice._replace(steps=[], left=_SOMEONE_ELSES)
+            work += [choice.host] if choice.steps else []
             outcome = "drain" if in_batches and outcome == "over_budget" else outcome
             steps = [] if outcome in ("over_budget", "not_found") else choice.steps
             plan = ", ".join([*([_TAKING_OUT[outcome]] if outcome else []), *steps]) or "nothing"
             by_node[choice.host] = {"why": choice.why, "plan": plan, "left": [choice.left] if choice.left else []}
         return {
             "nodes": [{"host": c.host, "name": names[c.host], "reason": c.reason} for c in choices if c.take_out],
-            "work": [choice.host for choice in choices if choice.steps],
+            "work": work,
             "batches": [],
             "by_node": by_node,
         }

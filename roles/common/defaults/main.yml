@@ -18,6 +18,7 @@ gpufleet_max_drained: 10%
 gpufleet_job_wait_seconds: 1800
 gpufleet_no_jobs_will_start: false
 gpufleet_allow_evict: false
+gpufleet_allow_others_drains: false
 gpufleet_allow_reboot: false
 gpufleet_allow_reset: true
 gpufleet_reboot_timeout: 1800

@@ -85,6 +85,10 @@ argument_specs:
         description: Consent to evicting pods.
         type: bool
         default: false
+      gpufleet_allow_others_drains:
+        description: Consent to recover and test a node that someone else drained. It is still not resumed.
+        type: bool
+        default: false
       gpufleet_allow_reboot:
         description: Consent to reboots.
         type: bool

@@ -5,6 +5,7 @@
     tool_path: "{{ gpufleet_scheduler_tool_path }}"
     timeout: "{{ gpufleet_scheduler_timeout }}"
     state: read
+    with_jobs: "{{ _gpufleet_with_jobs | default(false) }}"
   environment: "{{ gpufleet_scheduler_environment }}"
   delegate_to: "{{ gpufleet_scheduler_host }}"
   become: "{{ gpufleet_scheduler_become }}"

@@ -19,6 +19,12 @@
 - name: Reboot where that is owed
   when: gpufleet_allow_reboot | bool
   block:
+    - name: Examine the nodes
+      ansible.builtin.import_role:
+        name: gpufleet.diagnostics.triage
+        tasks_from: examine
+        rolespec_validate: false
+
     - name: Read the scheduler
       ansible.builtin.import_role:
         name: gpufleet.diagnostics.common
@@ -28,7 +34,7 @@
     - name: Plan
       gpufleet.diagnostics.recovery_plan:
         job: ecc
-        variable: _gpufleet_ecc
+        settings: _gpufleet_ecc
         scheduler: "{{ gpufleet_scheduler }}"
         scheduler_nodes: "{{ _gpufleet_cluster.nodes | default(omit) }}"
         max_drained: "{{ gpufleet_max_drained | string }}"

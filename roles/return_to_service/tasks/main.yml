@@ -27,6 +27,7 @@
         max_drained: "{{ gpufleet_max_drained | string }}"
         allow_reset: "{{ gpufleet_allow_reset }}"
         allow_reboot: "{{ gpufleet_allow_reboot }}"
+        allow_others_drains: "{{ gpufleet_allow_others_drains }}"
       run_once: true
       become: false
       register: _gpufleet_plan

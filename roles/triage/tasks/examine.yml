@@ -11,6 +11,8 @@
     name: gpufleet.diagnostics.common
     tasks_from: read_scheduler
     rolespec_validate: false
+  vars:
+    _gpufleet_with_jobs: true
   ignore_errors: true
   ignore_unreachable: true
   when: gpufleet_scheduler != 'none' and gpufleet_diag_level | int > 1
@@ -25,7 +27,7 @@
     policy: "{{ gpufleet_policy }}"
     expected: "{{ gpufleet_expected }}"
     diag_level: "{{ gpufleet_diag_level }}"
-    drained: "{{ gpufleet_scheduler == 'none' or _gpufleet_cluster.nodes[_gpufleet_name].held | default(false) }}"
+    drained: "{{ gpufleet_scheduler == 'none' or _gpufleet_cluster.nodes[_gpufleet_name].idle | default(false) }}"
     pack_facts: true
   vars:
     _gpufleet_name: "{{ gpufleet_scheduler_name or inventory_hostname }}"

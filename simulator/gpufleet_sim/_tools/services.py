@@ -65,7 +65,7 @@ def _properties(node: Node, name: str) -> dict[str, str]:
     state = node.units.get(name, "inactive")
     properties = {"Result": "exit-code" if state == "failed" else "success"}
     installed = name in node.units or name in own_units(node)
-    if name in node.units:
+    if name in node.units and name not in own_units(node):
         command = drop_in_command(node, name)
         properties["ExecStart"] = f"{{ path={command.split()[0]} ; argv[]={command} ; ignore_errors=no ; pid=0 }}"
     return {

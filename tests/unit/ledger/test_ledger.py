@@ -60,6 +60,13 @@ def test_a_reboot_does_not_lift_a_quarantine(sim):
     assert [entry["detail"] for entry in result["facts"]["history"]["recoveries"]] == ["by someone else"]
 
 
+def test_a_memory_error_that_was_rebooted_away_between_two_runs(sim):
+    node = sim()
+    node.check()
+    assert ids(node.fault("ecc_dbe").reboot().check()) == ["history.quarantine"]
+    assert ids(sim("ecc_dbe").reboot().check()) == []  # on first contact it is history
+
+
 def test_an_xid_from_before_a_reboot_is_history_and_counts_once(sim):
     node = sim("off_bus:2").reboot()
     for _ in range(2):

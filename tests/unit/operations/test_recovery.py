@@ -1,7 +1,7 @@
 import gzip
 import json
 import os
-import shutil
+import sysconfig
 
 import pytest
 
@@ -114,6 +114,17 @@ def test_a_diagnostic_that_fails_again_after_a_reset_means_service(sim):
     assert (result["steps"], verdict(node.check())) == (["reset", "diagnostic failed"], ("faulty", "service"))
 
 
+def test_a_fault_that_outlasts_the_reset_counts_once(sim):
+    node = sim("nvlink_down:2@reboot")
+    assert remediate(node)["recovered"]
+    assert node.fault("nvlink_down:2").check()["action"] == "reset_gpu"
+
+
+def test_a_diagnostic_that_asks_for_a_reboot_gets_one(sim):
+    node = sim("dcgm_memory_fail@reboot").rewrite("dcgmi", 's/"error_id" : 52/"error_id" : 126/')
+    assert remediate(node)["steps"] == ["diagnostic failed", "reboot", "diagnostic", "return"]
+
+
 def test_no_reboot_under_a_job_that_nvidia_smi_cannot_see(sim):
     node = sim("driver_mismatch", "busy:2")
     with pytest.raises(OperationError, match=r"python \(pid 48213\) has a GPU open"):
@@ -173,7 +184,7 @@ def test_services_are_restored_on_every_exit_path(sim, script, error):
 class TestWaysBack:
     def test_after_someone_elses_reboot(self, sim):
         node = sim("ecc_dbe")
-        assert "Xid 48" in give_back(node)
+        assert "Uncorrectable ECC" in give_back(node)
         assert (give_back(node.reboot()), verdict(node.check())) == (None, FINE)
 
     def test_an_xid_is_retired_by_the_diagnostic_and_a_later_one_is_not(self, sim):
@@ -220,12 +231,22 @@ class TestWaysBack:
         assert "faulty memory" in give_back(node, override="trust me", repair="nothing")
         assert node.check()["status"] == "faulty"
 
-    def test_a_drain_without_a_ledger_counts_as_a_quarantine(self, sim):
-        node = sim("fm_down")
+    def test_a_clean_ledger_is_no_proof(self, sim):
+        node = sim()
         (node.bin / "dcgmi").unlink()
-        assert remediate(node)["recovered"]  # the ledger shows that only the set-up was at fault
-        shutil.rmtree(node.root / "var/lib/gpufleet")
         assert "gpufleet_override" in give_back(node)
+
+    @pytest.mark.parametrize("fault", ["remap_pending", "nvlink_down"])
+    def test_a_fault_that_the_test_itself_raises(self, sim, fault):
+        node = sim()
+        inject = f"{sysconfig.get_path('scripts')}/gpufleet sim fault {node.folder.parents[1]} gpu01:{fault}"
+        assert give_back(node.replace_tool("dcgmi", f'"$REAL" "$@"; {inject}'))
+
+    def test_a_later_fault_does_not_excuse_the_repair(self, sim):
+        node = sim("thermal")
+        node.check()
+        node.change(lambda state: state.faults.clear(), gpu=0, slowdown=None, temperature_c=30).fault("fm_down")
+        assert "gpufleet_repair" in remediate(node)["left"][0]
 
     def test_an_unknown_node_is_not_returned(self, sim):
         node = sim().replace_tool("journalctl", "exit 1").replace_tool("dmesg", "exit 1")

@@ -34,7 +34,7 @@ def test_a_bad_budget(budget):
 
 def test_only_our_drains_count_and_work_on_a_node_that_is_out_costs_nothing():
     nodes = parse_sinfo(SINFO)
-    assert (nodes["c"].reason, nodes["c"].held, nodes["d"].held) == ("admin: a|b", True, False)
+    assert (nodes["c"].reason, nodes["c"].held, nodes["d"].out) == ("admin: a|b", True, False)
     assert allot(nodes, ["c", "e", "b", "a", "x"], 2) == {
         "c": "foreign",
         "e": "drain",
@@ -48,10 +48,12 @@ def test_a_reason_is_plain_text():
     assert our_reason('Xid "48"\n{{ x }}; State=RESUME') == "gpufleet: Xid 48 x ; State RESUME"
 
 
-def test_ecc_reboots_go_in_batches_that_fit_the_budget():
-    hosts = {name: Host(name, Consent(reboot=name != "f")) for name in "abcef"}
-    plan = Planner(hosts, parse_sinfo(SINFO), "2").ecc({name: {"reboot_required": True} for name in hosts})
-    assert [[entry["host"] for entry in batch] for batch in plan["batches"]] == [["b", "c"], ["a"], ["e"]]
+def test_ecc_reboots_go_in_batches_that_fit_the_budget_and_spare_sick_and_drained_nodes():
+    hosts = {name: Host(name, Consent(reboot=True)) for name in "abcef"}
+    nodes = {name: {"status": "faulty" if name == "f" else "degraded"} for name in hosts}
+    plan = Planner(hosts, parse_sinfo(SINFO), "2").ecc(nodes, {name: {"reboot_required": True} for name in hosts})
+    assert [[entry["host"] for entry in batch] for batch in plan["batches"]] == [["a"], ["e"]]
+    assert [host for host, entry in plan["by_node"].items() if entry["left"]] == ["b", "c", "f"]
 
 
 @pytest.fixture
