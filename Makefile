@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+# The tests start Ansible hundreds of times, and each start would compile the collection again.
+unexport PYTHONDONTWRITEBYTECODE
 
 DEMO := build/demo
 DEMO_FAULTS := gpu03:ecc_dbe:5 gpu07:off_bus:2 gpu11:fm_down gpu14:app_xid:1 gpu17:remap_failure:3 gpu20:thermal:6 \
 	gpu23:persistence_off gpu26:ib_down:4 gpu28:driver_drift gpu31:unreachable \
 	$(addsuffix :busy,gpu01 gpu02 gpu04 gpu05 gpu09 gpu10 gpu12 gpu13 gpu20 gpu21 gpu22)
 
-.PHONY: setup demo test test-roles test-system lint bench clean
+.PHONY: setup demo test test-playbooks test-system lint bench clean
 
 setup: .venv/installed
 
@@ -27,7 +29,8 @@ demo: setup
 test: setup
 	$(BIN)/pytest -q -n 2
 
-test-roles: setup
+test-playbooks: setup
+	$(BIN)/pytest -q -n 2 tests/playbooks
 	$(BIN)/molecule --base-config extensions/molecule/config.yml test --all
 
 test-system: setup

@@ -5,7 +5,7 @@ version: 0.1.0
 readme: README.md
 authors:
   - The gpufleet developers
-description: Triage NVIDIA GPU clusters, and name the sick node and GPU with evidence
+description: Triage NVIDIA GPU clusters, and drain, recover and return their nodes safely
 license:
   - GPL-3.0-or-later
 tags: [nvidia, gpu, monitoring, infrastructure, linux]

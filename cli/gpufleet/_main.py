@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="gpufleet",
-        description="Triage NVIDIA GPU clusters.",
+        description="Triage NVIDIA GPU clusters, and recover their nodes.",
         epilog="Exit codes: 0 healthy, 1 degraded, 2 faulty, 3 unknown or bad input.",
     )
     parser.add_argument("--version", action="version", version=f"gpufleet {importlib.metadata.version('gpufleet')}")

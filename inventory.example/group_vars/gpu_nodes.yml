@@ -18,6 +18,22 @@ gpufleet_expected:
 # Where the programs are, if they are neither on PATH nor in a usual NVIDIA place.
 #gpufleet_tool_path: [/opt/nvidia/bin, /usr/bin]
 
+# The scheduler, and the host where its client runs. Draining and recovery need them.
+#gpufleet_scheduler: slurm
+#gpufleet_scheduler_host: login01
+#gpufleet_scheduler_become: true
+#gpufleet_scheduler_name: "{{ inventory_hostname_short }}"
+
+# How many nodes gpufleet may hold drained at once.
+#gpufleet_max_drained: 10%
+
+# On cloud VMs that cannot reset a GPU. A reboot, with gpufleet_allow_reboot, then takes the reset's place.
+#gpufleet_allow_reset: false
+
+# Limits that enforce.yml sets, now and at every boot.
+#gpufleet_power_limit_w: 600
+#gpufleet_compute_mode: exclusive_process
+
 # Changes to the policy. `gpufleet explain` lists the findings.
 #gpufleet_policy:
 #  thresholds:

@@ -102,7 +102,7 @@ class Planner:
     def ecc(self, nodes: Mapping[str, Json], settings: Mapping[str, Json]) -> Json:
         choices = []
         for host in sorted(nodes, key=natural):
-            owed, out = settings[host].get("reboot_required"), self._cluster.get(self._hosts[host].scheduler_name)
+            owed, listed = settings[host].get("reboot_required"), self._cluster.get(self._hosts[host].scheduler_name)
             interrupted = self._our_reason(host) == our_reason(ECC_REASON)
             if not self._hosts[host].consent.reboot or not (owed or (interrupted and owed is False)):
                 continue
@@ -111,8 +111,10 @@ class Planner:
                 choices.append(
                     Choice(host, ECC_REASON, "", [], f"It is {nodes[host]['status']}: see to that first.", False)
                 )
-            elif out and out.out and not interrupted:
-                choices.append(Choice(host, ECC_REASON, "", [], f"It is out for another reason: {out.reason}.", False))
+            elif listed and listed.out and not interrupted:
+                choices.append(
+                    Choice(host, ECC_REASON, "", [], f"It is out for another reason: {listed.reason}.", False)
+                )
             else:
                 steps = ["wait for jobs", *(["reboot"] if owed else []), "verify", "resume"]
                 choices.append(Choice(host, ECC_REASON, ECC_REASON, steps))
