@@ -34,7 +34,7 @@ test-playbooks: setup
 	$(BIN)/molecule --base-config extensions/molecule/config.yml test --all
 
 test-system: setup
-	$(BIN)/pytest -q tests/system
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/system
 
 lint: setup
 	$(BIN)/ruff check .

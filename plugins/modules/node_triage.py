@@ -89,6 +89,8 @@ policy:
 
 import json
 
+from ..module_utils import _start_up  # noqa: F401  # isort: skip
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of

@@ -25,7 +25,7 @@ _UNIT = "systemctl status nvidia-fabricmanager"
 _DIAG = "dcgmi diag -r 2"
 _VERSION = "cat /proc/driver/nvidia/version"
 _PORTS = "ibstat"
-_LEDGER = "cat /var/lib/gpufleet/ledger.json"
+_LEDGER = "python3 -m json.tool /var/lib/gpufleet/ledger.json"
 
 # fmt: off
 KINDS = {

@@ -61,7 +61,9 @@ def updating(node: Node) -> Iterator[Ledger]:
             detail = f"{error}; it is kept as {_set_aside(ledger_path(node))}"
             ledger = Ledger(recoveries=[Recovery(time.time(), "ledger_damaged", detail)])
         yield ledger
-        write_atomically(ledger_path(node), json.dumps(plain(ledger), indent=1).encode())
+        text = json.dumps(plain(ledger)).encode()
+        if text != node.read_bytes(f"{node.state_dir}/ledger.json", _MAX_BYTES):  # most triages find nothing new
+            write_atomically(ledger_path(node), text)
 
 
 def _set_aside(path: str) -> str:

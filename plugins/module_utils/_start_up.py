@@ -1,0 +1,16 @@
+"""Import this first in a module that runs on every node: compiling the engine is most of what a triage costs.
+
+Ansible ships the engine as source in a zip, and zipimport compiles each file twice, once merely to learn its name.
+"""
+
+from __future__ import annotations
+
+import functools
+import gc
+import zipimport
+
+# A private function, the same from Python 3.8 on. Without it the module is slower, and no less right.
+_compile = getattr(zipimport, "_compile_source", None)
+if _compile:
+    vars(zipimport)["_compile_source"] = functools.lru_cache(maxsize=1)(_compile)
+gc.set_threshold(100_000)  # the process lives for a second, and nearly all that it allocates is code
