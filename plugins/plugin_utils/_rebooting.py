@@ -32,6 +32,7 @@ def reboot(action: Any, task_vars: Any, reason: str) -> Json:
                 )
             )
         except AnsibleError as error:
+            action._connection._shell.tmpdir = None  # the reboot may have emptied it
             with contextlib.suppress(AnsibleError):
                 action._connection.reset()  # its shared SSH connection is dead
             return {"failed": True, "msg": str(error)}

@@ -1,5 +1,5 @@
 from benchmarks.ssh_fleet import over_ssh
-from tests.support import BUS, ENV, playbook, reasons, verdict
+from tests.support import BUS, ENV, node_in, playbook, reasons, steps, verdict
 from tests.unit.rules.test_simulated_faults import POLICY
 
 
@@ -21,3 +21,23 @@ def test_every_fault_in_one_fleet_of_32_over_real_ssh(fleet):
     assert "Connection refused" in reasons(everyone.report["nodes"]["gpu20"])
     others = [node for name, node in everyone.report["nodes"].items() if name not in faults]
     assert [(node["status"], node["findings"]) for node in others] == [("healthy", [])] * 12
+
+
+def test_a_reboot_that_cuts_the_connection(fleet):
+    local = fleet(1, "gpu01:off_bus")
+    # As at a real shutdown, the session that asked for the reboot dies before it can answer.
+    end_session = 'pid=$$; until [ "$(cat /proc/$pid/comm | cut -c1-4)" = sshd ]; do pid=$(cut -d" " -f4 /proc/$pid/stat); done; kill -9 $pid'
+    node_in(local, "gpu01").replace_tool(
+        "systemctl", f"""[ "$1" = reboot ] || exec "$REAL" "$@"; "$REAL" reboot; {end_session}"""
+    )
+    with over_ssh(local) as (inventory, environment):
+        done = playbook(
+            "remediate.yml",
+            inventory,
+            env={**environment, **ENV},
+            gpufleet_allow_reboot=True,
+            gpufleet_no_jobs_will_start=True,
+        )
+    assert (done.returncode, steps(done.report["actions"]["gpu01"])) == (0, ["reboot", "diagnostic", "return"]), (
+        done.text
+    )

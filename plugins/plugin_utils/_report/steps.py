@@ -64,13 +64,9 @@ def _commands(group: dict[str, Json], trouble: str, drain: bool, inventory: str)
     if not drain:
         return commands
     if trouble in ("rma", "service"):
-        repaired = """ -e 'gpufleet_repair="WHAT WAS DONE"'"""
-        return [
-            *commands,
-            playbook("drain", names),
-            "# After the repair:",
-            playbook("return_to_service", names, repaired),
-        ]
+        # A comment, so that pasting the whole block records no repair.
+        later = playbook("return_to_service", names, """ -e 'gpufleet_repair="WHAT WAS DONE"'""")
+        return [*commands, playbook("drain", names), f"# After the repair: {later}"]
     return [*commands, playbook("remediate", names, " -e gpufleet_allow_reboot=true" if trouble == "reboot" else "")]
 
 
