@@ -72,5 +72,6 @@
     - name: Halt if a node of the batch did not verify
       ansible.builtin.set_fact:
         _gpufleet_halted: "{{ _gpufleet_nodes | map(attribute='host') | map('extract', hostvars)
-          | map(attribute='_gpufleet_ecc_reboot', default=[{'failed': true}]) | flatten | select('failed') | length > 0 }}"
+          | map(attribute='_gpufleet_ecc_reboot', default=[{'failed': true}])
+          | flatten | select('failed') | length > 0 }}"
       run_once: true
