@@ -58,6 +58,10 @@ options:
     description: Consent to evict pods, except DaemonSets' and within disruption budgets. One that stays fails the task.
     type: bool
     default: false
+  allow_others_drains:
+    description: For V(idle), whether a node that someone else drained counts as ready.
+    type: bool
+    default: false
   no_jobs_will_start:
     description: The operator's word, without which O(scheduler=none) counts no node as drained.
     type: bool
@@ -118,6 +122,7 @@ def main() -> None:
         "max_drained": {"type": "str", "default": "10%"},
         "wait": {"type": "float", "default": 1800},
         "evict": {"type": "bool", "default": False},
+        "allow_others_drains": {"type": "bool", "default": False},
         "no_jobs_will_start": {"type": "bool", "default": False},
         "tool_path": {"type": "list", "elements": "path", "default": []},
         "timeout": {"type": "float", "default": 60},

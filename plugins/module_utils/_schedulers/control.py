@@ -62,8 +62,8 @@ class Control:
         self._account(name).did("drain", reason)
         return "drained" if outcome == "drain" else outcome
 
-    def wait(self, name: str, within_s: float, evict: bool) -> None:
-        """Outcomes: idle, busy, stuck (an eviction did not work), or not_held."""
+    def wait(self, name: str, within_s: float, evict: bool, use_others_drains: bool) -> None:
+        """Outcomes: idle, busy, stuck (an eviction did not work), taken_over or not_held."""
         deadline, account = time.monotonic() + within_s, self._account(name)
         evicted: set[str] = set()
         evict = evict and isinstance(self._scheduler, Kubernetes) and not self._check
@@ -72,6 +72,10 @@ class Control:
             if not (node and node.held):
                 self.outcomes[name] = "not_held"
                 account.left.append("It is not drained, so a job could start on it.")
+                return
+            if not (node.ours or use_others_drains):  # someone can take a drain over during a long wait
+                self.outcomes[name] = "taken_over"
+                account.left.append(f"Someone else has drained it: {node.reason}.")
                 return
             jobs = self._scheduler.jobs(name)
             refusals = {job: self._scheduler.evict(job) for job in jobs if evict and job not in evicted}

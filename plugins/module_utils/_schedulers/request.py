@@ -53,7 +53,7 @@ def _ask(control: Control, options: Mapping[str, Any]) -> dict[str, Any]:
         control.drain(reasons, options["max_drained"])
     for name, reason in reasons.items():
         if state == "idle":
-            control.wait(name, options["wait"], options["evict"])
+            control.wait(name, options["wait"], options["evict"], options["allow_others_drains"])
         elif state == "resumed":
             control.resume(name, reason)
     return {}

@@ -15,6 +15,7 @@ ECC_REASON = "reboot for the ECC mode"
 Json = dict[str, Any]
 
 _STEPS = {"start_fabric_manager": "start Fabric Manager", "reset": "reset", "reboot": "reboot"}
+_UNFINISHED = "an unfinished recovery"
 _SOMEONE_ELSES = "Whoever drained it may be working on it. To go ahead, set gpufleet_allow_others_drains=true."
 _TAKING_OUT = {
     "drain": "drain",
@@ -66,27 +67,21 @@ class Planner:
             # A drain of ours on a clean node is a recovery that was cut off, unless enforce.yml is using it.
             if not (faulty or (ours and ours != our_reason(ECC_REASON)) or _is_half_done(node)):
                 continue
-            step, why = (
-                next_step(node, self._hosts[host].consent),
-                _headline(node) if faulty else ours or "an unfinished recovery",
-            )
-            steps = (
-                ["collect evidence", f"{_STEPS[step.kind]} {' '.join(step.gpus)}".strip()]
-                if step.kind in _STEPS
-                else []
-            )
-            steps = [] if step.kind == "leave" else ["wait for jobs", *steps, "level 3 diagnostic", "return"]
-            left = step.why if step.kind == "leave" else None
-            choices.append(
-                Choice(host, why, why if faulty or not ours else "", steps, left, node["status"] != "unknown")
-            )
+            step = next_step(node, self._hosts[host].consent)
+            why = _headline(node) if faulty else ours or _UNFINISHED
+            reason = why if faulty or not ours else ""
+            if step.kind == "leave":
+                choices.append(Choice(host, why, reason, [], step.why, take_out=node["status"] != "unknown"))
+                continue
+            cure = ["collect evidence", " ".join([_STEPS[step.kind], *step.gpus])] if step.kind in _STEPS else []
+            choices.append(Choice(host, why, reason, ["wait for jobs", *cure, "level 3 diagnostic", "return"]))
         return self._plan(choices)
 
     def return_to_service(self, nodes: Mapping[str, Json]) -> Json:
         choices = []
         for host, node in worst_first(nodes):
             ours, history = self._our_reason(host), node["facts"]["history"]
-            why = _headline(node) if node["status"] == "faulty" else ours or "an unfinished recovery"
+            why = _headline(node) if node["status"] == "faulty" else ours or _UNFINISHED
             if ours == our_reason(ECC_REASON) and node["status"] != "faulty":
                 continue
             if node["status"] == "unknown" and (ours or not self._cluster):

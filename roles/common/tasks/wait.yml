@@ -8,6 +8,7 @@
     nodes: "{{ _gpufleet_nodes | selectattr('host', 'eq', inventory_hostname) }}"
     wait: "{{ gpufleet_job_wait_seconds }}"
     evict: "{{ gpufleet_allow_evict }}"
+    allow_others_drains: "{{ gpufleet_allow_others_drains }}"
     no_jobs_will_start: "{{ gpufleet_no_jobs_will_start }}"
   environment: "{{ gpufleet_scheduler_environment }}"
   delegate_to: "{{ gpufleet_scheduler_host }}"

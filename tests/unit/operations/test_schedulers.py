@@ -58,13 +58,15 @@ def test_ecc_reboots_go_in_batches_that_fit_the_budget_and_spare_sick_and_draine
 
 @pytest.fixture
 def slurm(tmp_path):
-    def call(state, name, **scripts):
+    def call(state, name, others=True, **scripts):
         for program, script in {"sinfo": f"cat <<'END'\n{SINFO}END", "scontrol": "", "squeue": "", **scripts}.items():
             (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / program).chmod(0o755)
         nodes = [{"name": name, "host": None, "reason": ""}]
         options = {"scheduler": "slurm", "state": state, "nodes": nodes, "max_drained": "5", "wait": 0, "evict": True}
-        return carry_out({**options, "tool_path": [str(tmp_path)], "timeout": 1}, check=False)
+        return carry_out(
+            {**options, "tool_path": [str(tmp_path)], "timeout": 3, "allow_others_drains": others}, check=False
+        )
 
     return call
 
@@ -83,3 +85,7 @@ def test_a_slow_scheduler_is_a_scheduler_error(slurm):
 @pytest.mark.parametrize(("name", "outcome"), [("a", "not_held"), ("d", "not_held"), ("b", "busy"), ("c", "idle")])
 def test_idle_means_held_and_without_jobs_even_hidden_ones(slurm, name, outcome):
     assert slurm("idle", name)["by_node"][name]["outcome"] == outcome
+
+
+def test_a_drain_that_someone_took_over_is_not_ours_to_use(slurm):
+    assert slurm("idle", "c", others=False)["ready"] == []
