@@ -52,7 +52,7 @@ def test_a_node_where_the_module_cannot_run(fleet):
     sudo.chmod(0o755)
     groups = yaml.safe_load(inventory.read_text())
     groups["gpu_nodes"]["hosts"]["gpu01"].update(
-        ansible_become=True, ansible_become_user="nobody", ansible_become_exe=str(sudo)
+        ansible_become=True, ansible_become_user="operator", ansible_become_exe=str(sudo)
     )
     groups["gpu_nodes"]["hosts"]["gpu02"].update(ansible_python_interpreter="/no/python")
     inventory.write_text(yaml.safe_dump(groups))
