@@ -27,10 +27,10 @@ demo: setup
 	@$(BIN)/gpufleet triage -i $(DEMO)/inventory.yml; test $$? -eq 2
 
 test: setup
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 test-playbooks: setup
-	$(BIN)/pytest -q -n 2 tests/playbooks
+	$(BIN)/pytest -q -n 2 --dist loadgroup tests/playbooks
 	$(BIN)/molecule --base-config extensions/molecule/config.yml test --all
 
 test-system: setup
@@ -44,6 +44,7 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.triage_over_ssh
+	$(BIN)/python -m benchmarks.bundle_over_ssh
 
 clean:
 	rm -rf .venv build dist gpufleet-reports playbooks/gpufleet-reports

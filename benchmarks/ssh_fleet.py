@@ -5,23 +5,31 @@ from __future__ import annotations
 import contextlib
 import getpass
 import os
+import shlex
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
 
 _ADDRESSES_PER_SSHD = 16  # sshd's own limit
 _START_WITHIN_S = 10
+_LOGIN = "gpufleet-login"
+LOGIN_UID = 61234
 
 
 @contextlib.contextmanager
-def over_ssh(inventory: Path) -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yield an inventory that reaches the same nodes over SSH, and the environment to run Ansible in."""
+def over_ssh(
+    inventory: Path, through_sudo: bool = False, full: Sequence[Path] = ()
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Yield an inventory that reaches the same nodes over SSH, and the environment to run Ansible in.
+
+    `through_sudo` logs in as another user than root, and makes the `full` folders tiny file systems. It takes root.
+    """
     sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
     if sshd is None:
         raise RuntimeError("sshd is needed: install openssh-server")
@@ -36,9 +44,10 @@ def over_ssh(inventory: Path) -> Iterator[tuple[Path, dict[str, str]]]:
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
         (folder / "home").mkdir()
         (folder / "known_hosts").write_text(f"[127.*]:{port} {(folder / 'host.pub').read_text()}")
+        launcher = _with_a_login(folder, full) if through_sudo else []
         listed = list(addresses.values())
         for start in range(0, len(listed), _ADDRESSES_PER_SSHD):
-            servers.enter_context(_sshd(sshd, folder, listed[start : start + _ADDRESSES_PER_SSHD], port))
+            servers.enter_context(_sshd([*launcher, sshd], folder, listed[start : start + _ADDRESSES_PER_SSHD], port))
         servers.callback(_close_connections, folder / "control")
 
         for name, variables in hosts.items():
@@ -48,7 +57,8 @@ def over_ssh(inventory: Path) -> Iterator[tuple[Path, dict[str, str]]]:
         groups["gpu_nodes"]["vars"].update(
             ansible_connection="ssh",
             ansible_port=port,
-            ansible_user=getpass.getuser(),
+            ansible_user=_LOGIN if through_sudo else getpass.getuser(),
+            ansible_become=through_sudo,
             ansible_ssh_private_key_file=str(folder / "user"),
             ansible_ssh_common_args=f"-F /dev/null -o UserKnownHostsFile={folder / 'known_hosts'}",
             ansible_remote_tmp=str(folder / "home" / "tmp"),
@@ -58,6 +68,19 @@ def over_ssh(inventory: Path) -> Iterator[tuple[Path, dict[str, str]]]:
         yield path, {**os.environ, "ANSIBLE_SSH_CONTROL_PATH_DIR": str(folder / "control")}
 
 
+def _with_a_login(folder: Path, full: Sequence[Path]) -> list[str]:
+    """A command prefix under which one more user exists and may use sudo. The machine's own /etc stays as it is."""
+    folder.chmod(0o755)
+    os.chown(folder / "home", LOGIN_UID, LOGIN_UID)
+    account = f"{_LOGIN}:*:{LOGIN_UID}:{LOGIN_UID}::{folder / 'home'}:/bin/sh\n"
+    (folder / "passwd").write_text(Path("/etc/passwd").read_text() + account)
+    (folder / "sudoers").write_text(f"Defaults !pam_acct_mgmt, !pam_session, !fqdn\n{_LOGIN} ALL=(ALL) NOPASSWD: ALL\n")
+    mounts = [["--bind", str(folder / name), f"/etc/{name}"] for name in ("passwd", "sudoers")]
+    mounts += [["-t", "tmpfs", "-o", "size=4k", "full", str(path)] for path in full]
+    script = "".join(f"mount --no-mtab {shlex.join(mount)} && " for mount in mounts) + 'exec "$@"'
+    return ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
+
+
 def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.1.1", 0))
@@ -65,7 +88,7 @@ def _free_port() -> int:
 
 
 @contextlib.contextmanager
-def _sshd(program: str, folder: Path, addresses: list[str], port: int) -> Iterator[None]:
+def _sshd(program: list[str], folder: Path, addresses: list[str], port: int) -> Iterator[None]:
     if os.geteuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)  # its compiled-in folder for privilege separation
     config, log = folder / f"{addresses[0]}.conf", folder / f"{addresses[0]}.log"
@@ -76,7 +99,7 @@ def _sshd(program: str, folder: Path, addresses: list[str], port: int) -> Iterat
         # An empty home, so that nobody's shell profile is timed along.
         + f"SetEnv HOME={folder / 'home'}\n"
     )
-    server = subprocess.Popen([program, "-D", "-f", config, "-E", log])
+    server = subprocess.Popen([*program, "-D", "-f", config, "-E", log])
     try:
         deadline = time.monotonic() + _START_WITHIN_S
         while not log.exists() or log.read_text().count("Server listening") < len(addresses):

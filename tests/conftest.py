@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils import _triage
+from gpufleet._main import main
 from gpufleet_sim import _fleet
 from tests.support import SimNode
 
@@ -26,3 +27,17 @@ def fleet(tmp_path):
 @pytest.fixture(scope="session")
 def healthy_xml(tmp_path_factory):
     return SimNode.create(tmp_path_factory.mktemp("xml") / "sim").output("nvidia-smi", "-q", "-x")
+
+
+@pytest.fixture
+def command(capsys):
+    """Run gpufleet in this process; return its exit code, output and errors."""
+
+    def call(*argv):
+        try:
+            code = main(list(map(str, argv)))
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return call

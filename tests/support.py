@@ -4,13 +4,17 @@ import json
 import os
 import subprocess
 import sysconfig
+import tarfile
 from pathlib import Path
 
 import pytest
 
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._bundles import scratch
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._bundles.assembly import Contents, build
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._bundles.bug_report import Settings
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import load_policy
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import triage
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import examine, triage
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._saved_output import judge_saved, read_saved
 from gpufleet_sim import _fleet, _lifecycle, _state, _tree
 
@@ -73,6 +77,11 @@ def playbook(name, inventory, *arguments, env=ENV, **variables):
     return done
 
 
+def members(bundle):
+    with tarfile.open(bundle) as tar:
+        return {member.name: tar.extractfile(member).read() for member in tar}
+
+
 def steps(result):
     return [step["step"] + ("" if step["ok"] else " failed") for step in result["done"]]
 
@@ -97,6 +106,12 @@ class SimNode:
 
     def check(self, policy=None, expected=None, timeout=30, diag_level=1):
         return triage(self.node(timeout), load_policy(policy, expected), diag_level)
+
+    def bundle(self, timeout=30, diag_level=1, deadline_s=30, expected=None, **contents):
+        """Triage, and build the bundle. Return (the live NODE, what the node offers)."""
+        examination = examine(self.node(timeout), load_policy(None, expected), diag_level, may_write=True)
+        live, wanted = examination.remember(), Contents(script=Settings(deadline_s), **contents)
+        return live, build(self.node(timeout), examination.snapshot, live, wanted, scratch.FOLDERS, None)
 
     def output(self, program, *arguments):
         return run(self.bin / program, *arguments).stdout

@@ -6,16 +6,14 @@ import argparse
 import json
 from typing import Any
 
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import triage
-from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._saved_output import (
-    UnrecognisedInputError,
-    judge_saved,
-    read_saved,
-)
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._bundles.reading import Bundle
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._saved_output import judge_files
 
 from ._exit import BY_STATUS, UserError
-from ._files import read_file, read_policy
+from ._files import as_user_errors, read_file, read_policy
 
 
 def check(arguments: argparse.Namespace) -> int:
@@ -30,14 +28,18 @@ def check(arguments: argparse.Namespace) -> int:
 def inspect(arguments: argparse.Namespace) -> int:
     policy = read_policy(arguments.policy)
     files = [read_file(path) for path in dict.fromkeys(arguments.files)]
-    try:
-        facts = read_saved((file.name, file.text) for file in files)
-    except UnrecognisedInputError as error:
-        raise UserError(str(error)) from error
-    for file in files:
-        if file.incomplete:
-            facts.skip(file.name, file.incomplete, blocking=True)
-    return _finish(judge_saved(facts, policy), arguments.json)
+    saved = [file for file in files if not isinstance(file, Bundle)]
+    with as_user_errors():
+        if len(saved) == len(files):
+            return _finish(judge_files(saved, policy), arguments.json)
+        if len(files) > 1 or not isinstance(files[0], Bundle):
+            raise UserError("a bundle is judged alone; gpufleet report takes several")
+        return _finish(_judge_bundle(files[0], policy if arguments.policy else None), arguments.json)
+
+
+def _judge_bundle(bundle: Bundle, policy: Policy | None) -> dict[str, Any]:
+    about = {key: getattr(bundle, key) for key in ("node", "created", "complete", "notes")}
+    return {**bundle.judge(policy), "bundle": {**about, "items": (bundle.manifest or {}).get("items", [])}}
 
 
 def _finish(node: dict[str, Any], as_json: bool) -> int:

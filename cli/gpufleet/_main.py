@@ -7,13 +7,14 @@ import importlib
 import importlib.metadata
 import os
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 from ._exit import BAD_INPUT, UserError
 
 PLAYBOOKS = {
     "triage": "judge every node of a fleet, and write the report",
+    "collect": "fetch a bundle of evidence from every node",
     "enforce": "set persistence mode, ECC, Fabric Manager and limits",
     "drain": "triage, and drain the faulty nodes within the budget",
     "remediate": "drain, recover, test and return the faulty nodes",
@@ -73,7 +74,8 @@ def _build_parser() -> argparse.ArgumentParser:
     check.add_argument("--diag-level", type=int, choices=range(5), default=1, help="dcgmi diag's level; 0 is none")
 
     inspect = command("inspect", "_local:inspect", "judge saved output as the evidence of one node")
-    inspect.add_argument("files", nargs="+", metavar="FILE", help="any tool's output; - is standard input")
+    inspect.add_argument("files", nargs="+", metavar="FILE", help="a bundle, or tools' output; - is standard input")
+    _add_offline_commands(command)
 
     explain = command("explain", "_explain:explain", "say what an Xid, a finding or a DCGM error means, and what to do")
     explain.add_argument("topic", nargs="*", help="such as: xid 79, sxid 20034, dcgm 52, nvlink.down, or a log line")
@@ -84,6 +86,23 @@ def _build_parser() -> argparse.ArgumentParser:
 
     _add_simulator_verbs(command("sim", "_sim:run", "make a fleet of simulated nodes, and act on it"))
     return parser
+
+
+def _add_offline_commands(command: Callable[[str, str, str], argparse.ArgumentParser]) -> None:
+    report = command("report", "_offline:report", "build one fleet report from runs, bundles or bug reports")
+    report.add_argument("sources", nargs="+", metavar="RUN_OR_BUNDLE", help="or a folder of them")
+    report.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write the report to")
+
+    case = command("case", "_offline:case", "make a support or RMA packet from a run")
+    case.add_argument("run", metavar="RUN", help="a run's folder, such as gpufleet-reports/latest")
+    case.add_argument("nodes", nargs="+", metavar="NODE")
+    case.add_argument("-o", "--output", metavar="DIR", help="a new folder for the packet")
+    case.add_argument("--command", dest="failing_command", metavar="TEXT", help="the command that fails")
+    repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "TEXT"}
+    case.add_argument("--change", "--changes", help="a recent change to the nodes; may be repeated", **repeated)
+    case.add_argument("--tried", help="what was tried outside gpufleet; may be repeated", **repeated)
+    case.add_argument("--redact", action="store_true", help="replace host names, user names and addresses")
+    case.add_argument("--redact-word", help="redact, and replace this word too; may be repeated", **repeated)
 
 
 def _add_simulator_verbs(parser: argparse.ArgumentParser) -> None:

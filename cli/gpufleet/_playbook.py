@@ -62,7 +62,11 @@ class _Watcher:
     def _on_result(self, kind: str, data: dict[str, Any], result: dict[str, Any]) -> None:
         action, out = str(data.get("task_action")), self._progress.console
         if action.endswith("fleet_report"):
-            self.folder = result.get("folder")
+            self.folder = result.get("folder") if "table" in result else None
+            if result.get("due") and "folder" in result:
+                out.print(f"While the bundles are collected, see {result['folder']}/report.html", soft_wrap=True)
+        if action.endswith("keep_run") and "archived" in result:
+            out.print(printable(f"Stored on the archive host: {result['archived']}"), soft_wrap=True)
         if kind == "runner_on_failed" and not data.get("ignore_errors") and "folder" not in result:
             self.failures.append(printable(result.get("msg", f"{data.get('task')} failed")))
         if action.endswith("recovery_plan") and result.get("by_node"):

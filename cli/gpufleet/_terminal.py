@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report import table
-from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import SYMBOLS
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import SYMBOLS, size
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import printable
 
 _STYLES = {"healthy": "green", "degraded": "yellow", "unknown": "magenta", "faulty": "bold red"}
@@ -57,6 +57,23 @@ def show_node(node: dict[str, Any]) -> None:
         out.print("\nNot checked", style="bold")
     for reason, checks in checks_by_reason.items():
         out.print(printable(f"  {', '.join(checks)}: {reason}"), soft_wrap=True)
+    if "bundle" in node:
+        _show_contents(node["bundle"], out)
+
+
+def _show_contents(bundle: dict[str, Any], out: Console) -> None:
+    state = "complete" if bundle["complete"] else "incomplete"
+    out.print("\n" + printable(f"Bundle of {bundle['node']}, {bundle['created']}: {state}"), style="bold")
+    sizes: dict[str, list[int]] = {}
+    for item in (item for item in bundle["items"] if item["path"]):
+        name = "captures/" if item["path"].startswith("captures/") else item["path"]
+        sizes.setdefault(name, []).append(item["size_bytes"])
+    for name, each in sizes.items():
+        out.print(
+            printable(f"  {size(sum(each)):>10}  {name}{f' ({len(each)} files)' * (len(each) > 1)}"), soft_wrap=True
+        )
+    for note in bundle["notes"]:
+        out.print(printable(f"  {note}"), soft_wrap=True)
 
 
 def show_fleet(report: dict[str, Any], folder: str) -> None:

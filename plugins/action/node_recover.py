@@ -6,8 +6,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._ansible_values import native
+from ..plugin_utils._bundles.fetching import Fetcher
 from ..plugin_utils._rebooting import reboot
+from ..plugin_utils._transfer import call_module
 
 
 class ActionModule(ActionBase):
@@ -15,15 +16,21 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        # The evidence leaves the node before a reboot, from which it may not come back.
         results = [self._recover(task_vars, rebooted=False)]
         if results[-1].get("reboot_for"):
-            results.append(reboot(self, task_vars, results[-1]["reboot_for"]))
+            results.append(reboot(self, task_vars, results[-1]["reboot_for"], evidence_kept=True))
             if not results[-1].get("failed"):
                 results.append(self._recover(task_vars, rebooted=True))
         self._remove_tmp_path(self._connection._shell.tmpdir)
-        done = [step for result in results for step in result.get("done", [])]
-        return {"recovered": False, **results[-1], "done": done, "changed": bool(done)}
+        lists = {key: [one for result in results for one in result.get(key, [])] for key in ("done", "left", "bundles")}
+        return {"recovered": False, **results[-1], **lists, "changed": bool(lists["done"])}
 
     def _recover(self, task_vars: Any, rebooted: bool) -> dict[str, Any]:
-        arguments = {**self._task.args, "rebooted": rebooted}
-        return dict(native(self._execute_module("gpufleet.diagnostics.node_recover", arguments, task_vars=task_vars)))
+        arguments = {"node_name": task_vars["inventory_hostname"], **self._task.args, "rebooted": rebooted}
+        result = call_module(self, "node_recover", arguments, task_vars)
+        kept = [step["detail"] for step in result.get("done", []) if step["step"] == "evidence"]
+        if arguments.get("bundle_dir") and not self._task.check_mode and (kept or not rebooted):
+            fetched = Fetcher(self, task_vars).collect_waiting(first=kept[0].split()[-1] if kept else None)
+            result.update(bundles=fetched["bundles"], left=result.get("left", []) + fetched["left"])
+        return result

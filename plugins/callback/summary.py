@@ -28,7 +28,7 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_ok(self, result: Any) -> None:
         if result._task.action.endswith("fleet_report"):
-            self._table = result._result.get("table", "")
+            self._table = result._result.get("table", self._table)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         self.v2_runner_on_ok(result)

@@ -43,6 +43,30 @@ options:
     default: {}
 """
 
+    BUNDLE = r"""
+options:
+  node_name:
+    description: The node's name in the bundle. By default it is the host name.
+    type: str
+  bug_report_timeout:
+    description: Seconds for one attempt of C(nvidia-bug-report.sh). With 0, the bundle has no bug report.
+    type: float
+    default: 600
+  extra_system_data:
+    description: Whether an attempt in safe mode also has the kernel log every CPU's backtrace, through SysRq.
+    type: bool
+    default: false
+  job_logs:
+    description: Patterns of absolute paths, whose files are added. Links that users could have made are not followed.
+    type: list
+    elements: str
+    default: []
+  log_limit_mb:
+    description: The most MiB of logs, before compression, up to 3072. Of a file that does not fit, the end is kept.
+    type: float
+    default: 1024
+"""
+
     CHANGES = r"""
 options: {}
 notes:

@@ -58,6 +58,7 @@ class Policy:
     thresholds: Thresholds = field(default_factory=Thresholds)
     expected: Expected = field(default_factory=Expected)
     overrides: dict[str, Override] = field(default_factory=dict)  # by finding id
+    given: dict[str, Any] = field(default_factory=dict)  # the arguments that load it again
 
 
 def load_policy(policy: object = None, expected: object = None) -> Policy:
@@ -69,6 +70,7 @@ def load_policy(policy: object = None, expected: object = None) -> Policy:
         Thresholds(**{key: _number(value, f"policy.thresholds.{key}") for key, value in thresholds.items()}),
         Expected(**{k: _EXPECTED[k](v, f"expected.{k}") for k, v in declared.items() if v is not None}),
         _overrides(sections),
+        {"policy": policy, "expected": expected},
     )
 
 

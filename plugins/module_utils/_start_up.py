@@ -1,4 +1,4 @@
-"""Import this first in a module that runs on every node: compiling the engine is most of what a triage costs.
+"""Import this first in a module that carries the whole engine: compiling that is most of what a triage costs.
 
 Ansible ships the engine as source in a zip, and zipimport compiles each file twice, once merely to learn its name.
 """

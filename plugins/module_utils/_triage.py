@@ -9,7 +9,6 @@ from typing import Any, Iterator
 
 from ._capture import ABSENT, Capture
 from ._facts.diag import refusal
-from ._facts.live import read_node
 from ._facts.model import Unchecked
 from ._ledger import store
 from ._ledger.records import Ledger, Recovery
@@ -18,17 +17,24 @@ from ._policy import Policy
 from ._probes import dcgm, host, kernel_log, services, smi, sysfs
 from ._probes.node import Captures, Node, side_by_side
 from ._rules.verdict import Look, conclude, weigh
+from ._snapshot import Snapshot, look_at
 
 SECOND_LOOK_AFTER_S = 2.0
 
 
 def triage(node: Node, policy: Policy, diag_level: int = 1, remember: bool = True) -> dict[str, Any]:
     """Return the node's NODE."""
-    with _lock_for_diag(node, diag_level, remember) as locked_out:
+    examination = examine(node, policy, diag_level, remember)
+    return examination.remember() if remember else examination.verdict()
+
+
+def examine(node: Node, policy: Policy, diag_level: int, may_write: bool) -> Examination:
+    """An examination by someone who does not hold the operation lock."""
+    with _lock_for_diag(node, diag_level, may_write or diag_level > 1) as locked_out:
         examination = Examination(node, policy, 0 if locked_out else diag_level)
     if locked_out or not diag_level:
-        examination.look.unchecked.append(Unchecked("dcgmi diag", locked_out or "the diagnostic level is 0"))
-    return examination.remember() if remember else examination.verdict()
+        examination.skip(Unchecked("dcgmi diag", locked_out or "the diagnostic level is 0"))
+    return examination
 
 
 class Examination:
@@ -44,7 +50,7 @@ class Examination:
     ) -> None:
         """`supposing` is a recovery to reckon with although it is not in the ledger; `diag`, a result at hand."""
         self._node, self._policy = node, policy
-        self.ledger, problem = _read_ledger(node)
+        self.ledger, problems = _read_ledger(node)
         self._last_recovery = self.ledger.recoveries[-1:]
         self.ledger.recoveries += [supposing] if supposing else []
         self.captures = {**self._probe(with_diag=diag_level == 1), **({"dcgm": diag} if diag else {})}
@@ -52,13 +58,19 @@ class Examination:
         if diag_level > 1:
             self.captures.update(self._probe_under_load(diag_level))
             self.look = self._judge(self.captures)
+        self.snapshot = Snapshot([self.captures], self.ledger, policy.given)
         if self.look.needs_second_look:
             time.sleep(SECOND_LOOK_AFTER_S)
             kept: Captures = {
                 name: self.captures[name] for name in ("dcgm", "journal_history") if name in self.captures
             }
-            self.look = weigh(self.look, self._judge({**self._probe(with_diag=False, with_history=False), **kept}))
-        self.look.unchecked += problem
+            self.snapshot.looks.append({**self._probe(with_diag=False, with_history=False), **kept})
+            self.look = weigh(self.look, self._judge(self.snapshot.looks[1]))
+        self.skip(*problems)
+
+    def skip(self, *unchecked: Unchecked) -> None:
+        self.look.unchecked += unchecked
+        self.snapshot.unchecked += unchecked
 
     def verdict(self) -> dict[str, Any]:
         """The NODE, with the ledger left as it is."""
@@ -71,8 +83,10 @@ class Examination:
                 # What was read before another run's reset must not be entered after it, as a new incident.
                 stale = any(entry.step in ("reset", "return") for entry in self._added_to(ledger))
                 result = conclude(self.look, self._policy, copy.deepcopy(ledger) if stale else ledger)
+                if result["status"] in ("healthy", "degraded"):
+                    ledger.bundled = []
         except (OSError, store.LedgerError, store.LockedError) as error:
-            self.look.unchecked.append(Unchecked("ledger", f"this examination was not recorded: {error}"))
+            self.skip(Unchecked("ledger", f"this examination was not recorded: {error}"))
             return self.verdict()
         self.ledger = ledger
         return result
@@ -82,9 +96,7 @@ class Examination:
         return ledger.recoveries[ledger.recoveries.index(last[0]) + 1 if last and last[0] in ledger.recoveries else 0 :]
 
     def _judge(self, captures: Captures) -> Look:
-        facts = read_node(captures)
-        facts.ledger = self.ledger
-        return Look(facts, self._policy)
+        return look_at(captures, self.ledger, self._policy)
 
     def _probe(self, with_diag: bool, with_history: bool = True) -> Captures:
         node = self._node

@@ -105,6 +105,8 @@ def _incident_view(incident: Incident, facts: Facts, policy: Policy) -> dict[str
         "kind": events[0].kind,
         "bus_id": incident.bus_id,
         "uuid": uuids.get(incident.bus_id or "") or (gpu.uuid if gpu else None),
+        "serial": (facts.kernel_log.serials if facts.kernel_log else {}).get(incident.bus_id or "")
+        or (gpu and gpu.serial),
         "codes": list(dict.fromkeys(event.code for event in events if event.code is not None)),
         "action": worst.decision.action if worst else "none" if incident.kind in JUDGED_KINDS else None,
         "drain": any(episode.decision.drain and not episode.ended_by for episode in episodes),

@@ -23,6 +23,24 @@ options:
     type: list
     elements: str
     default: []
+  collected:
+    description: The name under which each host's result of M(gpufleet.diagnostics.node_bundle) is registered.
+    type: str
+  bundle:
+    description: With V(always), a node that could not be examined is listed as having given no bundle.
+    type: str
+    choices: [faulty, always, never]
+    default: never
+  draft:
+    description:
+      - Write the report as it stands, for a later call to finish. A draft prints no table, and never fails the play.
+      - With V(before_bundles), it is written only if a bundle is due.
+    type: str
+    choices: [never, before_bundles, always]
+    default: never
+  folder:
+    description: The RV(folder) of a draft, to write into in place of a new one.
+    type: path
   output_dir:
     description: The folder that gets a folder for this run, and the link C(latest).
     type: path
@@ -70,8 +88,17 @@ statuses:
   description: Each node's status, after the comparison with the fleet.
   returned: when the report was written
   type: dict
+due:
+  description: The hosts whose triage calls for a bundle.
+  returned: for a draft
+  type: list
+  elements: str
+fleet_findings:
+  description: For those hosts, what the comparison with the fleet found.
+  returned: when a draft was written
+  type: dict
 table:
   description: The table, as printed.
-  returned: when the report was written
+  returned: when the report was written, unless it is a draft
   type: str
 """

@@ -8,13 +8,14 @@ module: gpu_reset
 short_description: Reset GPUs, as their board requires
 description:
   - Refuses while any GPU of the node is in use. Drain the node first, since a job could start at any moment.
-  - Saves the evidence, stops DCGM and its like, turns persistence mode off, resets, and restores all that on every
-    exit path. If it is killed outright, its next run restores them.
+  - Saves a bundle in C(evidence) under O(state_dir), stops DCGM and its like, turns persistence mode off, resets,
+    and restores all that on every exit path. If it is killed outright, its next run restores them.
   - Linked V100s, and A100s whose Fabric Manager is down, can only be reset together, and are.
   - The reset is entered in the ledger. It lifts no quarantine; M(gpufleet.diagnostics.node_return) does.
 author: The gpufleet developers (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.bundle
   - gpufleet.diagnostics.node.changes
 options:
   gpus:
@@ -43,6 +44,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._bundles.options import BUNDLE_OPTIONS, contents_of
 from ..module_utils._operations.common import Account
 from ..module_utils._operations.entry import run_operation
 from ..module_utils._operations.recovery import reset_with_evidence
@@ -52,10 +54,12 @@ from ..module_utils._probes.node import Node
 
 def main() -> None:
     options = {"gpus": {"type": "list", "elements": "str", "default": []}}
-    module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
+    module = AnsibleModule({**NODE_OPTIONS, **BUNDLE_OPTIONS, **options}, supports_check_mode=True)
 
     def operation(node: Node, account: Account) -> dict[str, Any]:
-        return {"gpus": reset_with_evidence(node, module.params["gpus"], account, module.check_mode)}
+        return {
+            "gpus": reset_with_evidence(node, module.params["gpus"], account, module.check_mode, contents_of(module))
+        }
 
     run_operation(module, operation)
 

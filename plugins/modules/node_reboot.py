@@ -7,11 +7,13 @@ DOCUMENTATION = r"""
 module: node_reboot
 short_description: Reboot an idle GPU node, and judge it once it has settled
 description:
-  - Refuses while a GPU is in use. Drain the node first. The evidence is saved, and the reboot entered in the ledger.
+  - Refuses while a GPU is in use. Drain the node first. The reboot is entered in the ledger.
+  - A bundle is saved first, in C(evidence) under O(state_dir), with a bug report if the node is faulty.
   - The controller itself is never rebooted.
 author: The gpufleet developers (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.bundle
   - gpufleet.diagnostics.node.changes
   - gpufleet.diagnostics.node.policy
   - gpufleet.diagnostics.node.expected
@@ -29,6 +31,10 @@ options:
     type: str
     choices: [read, request, settle]
     default: read
+  evidence_kept:
+    description: Set by the action plugin of M(gpufleet.diagnostics.node_recover), which has fetched the bundle.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -49,6 +55,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._bundles.options import BUNDLE_OPTIONS, contents_of
 from ..module_utils._operations.common import Account
 from ..module_utils._operations.entry import run_operation
 from ..module_utils._operations.reboot import boot_id, request_reboot, settled_verdict
@@ -61,8 +68,9 @@ def main() -> None:
         "reason": {"type": "str", "default": "an operator asked for it"},
         "reboot_timeout": {"type": "float", "default": 1800},
         "phase": {"type": "str", "choices": ["read", "request", "settle"], "default": "read"},
+        "evidence_kept": {"type": "bool", "default": False},
     }
-    module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)
+    module = AnsibleModule({**NODE_OPTIONS, **BUNDLE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)
     phase = "read" if module.check_mode else module.params["phase"]
 
     def operation(node: Node, account: Account) -> dict[str, Any]:
@@ -70,7 +78,8 @@ def main() -> None:
             return {"boot_id": boot_id(node)}
         if phase == "settle":
             return {"node": settled_verdict(node, policy_of(module))}
-        request_reboot(node, policy_of(module), module.params["reason"], account)
+        evidence = None if module.params["evidence_kept"] else contents_of(module)
+        request_reboot(node, policy_of(module), module.params["reason"], account, evidence)
         return {}
 
     run_operation(module, operation, locked=phase == "request")

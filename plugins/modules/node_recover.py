@@ -13,6 +13,7 @@ description:
 author: The gpufleet developers (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.bundle
   - gpufleet.diagnostics.node.changes
   - gpufleet.diagnostics.node.policy
   - gpufleet.diagnostics.node.expected
@@ -33,6 +34,11 @@ options:
     description: Seconds to wait for the GPUs to fall idle.
     type: float
     default: 0
+  bundle_dir:
+    description:
+      - The folder on the controller that gets the bundle from before each reset and reboot.
+      - Without it they stay on the node, in C(evidence) under O(state_dir).
+    type: path
   rebooted:
     description: Set by the action plugin once it has rebooted the node.
     type: bool
@@ -52,6 +58,11 @@ recovered:
   description: Whether the node is proved fit to be resumed. If not, C(left) says why.
   returned: success
   type: bool
+bundles:
+  description: The bundles that were fetched, each as M(gpufleet.diagnostics.node_bundle) describes one.
+  returned: with O(bundle_dir)
+  type: list
+  elements: dict
 node:
   description: The last verdict, as M(gpufleet.diagnostics.node_triage) gives it.
   returned: success
@@ -60,8 +71,11 @@ node:
 
 from typing import Any
 
+from ..module_utils import _start_up  # noqa: F401  # isort: skip
+
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._bundles.options import BUNDLE_OPTIONS, contents_of
 from ..module_utils._operations.common import Account
 from ..module_utils._operations.entry import run_operation
 from ..module_utils._operations.next_step import Consent
@@ -76,9 +90,10 @@ def main() -> None:
         "allow_reboot": {"type": "bool", "default": False},
         "reboot_timeout": {"type": "float", "default": 1800},
         "wait": {"type": "float", "default": 0},
+        "bundle_dir": {"type": "path"},
         "rebooted": {"type": "bool", "default": False},
     }
-    module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)
+    module = AnsibleModule({**NODE_OPTIONS, **BUNDLE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)
     params = module.params
     consent = Consent(params["allow_reset"], params["allow_reboot"])
 
@@ -86,7 +101,8 @@ def main() -> None:
         if module.check_mode:
             return preview(node, policy_of(module), consent, account)
         wait_until_idle(node, params["wait"])
-        return recover(node, policy_of(module), consent, ["reboot"] if params["rebooted"] else [], account)
+        tried = ["reboot"] if params["rebooted"] else []
+        return recover(node, policy_of(module), consent, tried, account, contents_of(module))
 
     run_operation(module, operation)
 

@@ -30,6 +30,15 @@ options:
     description: Set this to false where a scheduler may start a job on the node. Levels above 1 are then lowered to 1.
     type: bool
     default: true
+  remember:
+    description: Whether the result is entered in the ledger.
+    type: bool
+    default: true
+  bundle:
+    description: When to return RV(examination). V(faulty) is once for each incident, until its bundle has arrived.
+    type: str
+    choices: [faulty, always, never]
+    default: never
   pack_facts:
     description:
       - Return RV(packed_facts) in place of RV(facts).
@@ -81,6 +90,10 @@ packed_facts:
   description: RV(facts) as one JSON text.
   returned: with O(pack_facts)
   type: str
+examination:
+  description: What was read, packed for M(gpufleet.diagnostics.node_bundle) and for nothing else.
+  returned: when O(bundle) calls for a bundle
+  type: str
 policy:
   description: O(policy) as given, for the comparison with the fleet.
   returned: success
@@ -93,8 +106,11 @@ from ..module_utils import _start_up  # noqa: F401  # isort: skip
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._facts.model import Unchecked
+from ..module_utils._ledger.update import troubles
 from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
-from ..module_utils._triage import triage
+from ..module_utils._snapshot import pack
+from ..module_utils._triage import examine
 
 
 def main() -> None:
@@ -102,18 +118,23 @@ def main() -> None:
         **POLICY_OPTIONS,
         "diag_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 1},
         "drained": {"type": "bool", "default": True},
+        "remember": {"type": "bool", "default": True},
+        "bundle": {"type": "str", "choices": ["faulty", "always", "never"], "default": "never"},
         "pack_facts": {"type": "bool", "default": False},
     }
     module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
     params = module.params
     policy = policy_of(module)
     level = params["diag_level"] if params["drained"] and not module.check_mode else min(params["diag_level"], 1)
-    result = triage(node_of(module), policy, level, remember=not module.check_mode)
+    remember = params["remember"] and not module.check_mode
+    examination = examine(node_of(module), policy, level, remember)
     if level < params["diag_level"]:
         why = "check mode does not load the GPUs" if params["drained"] else "the node is not drained and idle"
-        result["unchecked"].append(
-            {"check": f"dcgmi diag level {params['diag_level']}", "reason": why, "blocking": False}
-        )
+        examination.skip(Unchecked(f"dcgmi diag level {params['diag_level']}", why))
+    result = examination.remember() if remember else examination.verdict()
+    marks = troubles(examination.ledger, result)
+    if params["bundle"] == "always" or (params["bundle"] == "faulty" and set(marks) - set(examination.ledger.bundled)):
+        result["examination"] = pack(examination.snapshot, result, marks if remember else [])
     for entry in result["unchecked"]:
         if entry["check"] == "ledger":
             module.warn(entry["reason"])

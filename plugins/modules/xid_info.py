@@ -66,6 +66,12 @@ incidents:
     bus_id:
       description: The device's PCI address, or null.
       type: str
+    uuid:
+      description: The GPU's UUID, from the log or from nvidia-smi, or null.
+      type: str
+    serial:
+      description: Its serial number, likewise.
+      type: str
     codes:
       description: The Xid or SXid codes in it.
       type: list

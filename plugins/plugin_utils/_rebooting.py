@@ -8,29 +8,27 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._bundles.options import BUNDLE_OPTIONS
 from ..module_utils._operations.common import Account
-from ._ansible_values import native
+from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS
+from ._transfer import call_module
 
 Json = dict[str, Any]
 
-_MODULE = "gpufleet.diagnostics.node_reboot"
-_SHARED_OPTIONS = ("root", "tool_path", "timeout", "state_dir", "policy", "expected")
+_SHARED_OPTIONS = (*NODE_OPTIONS, *POLICY_OPTIONS, *BUNDLE_OPTIONS)
 _POLL_S = 5
 
 
-def reboot(action: Any, task_vars: Any, reason: str) -> Json:
+def reboot(action: Any, task_vars: Any, reason: str, evidence_kept: bool = False) -> Json:
     """Return a result with `done`, and either `node` or `failed`."""
     given, account = action._task.args, Account()
     options = {name: given[name] for name in _SHARED_OPTIONS if name in given}
+    options.update(reason=reason, evidence_kept=evidence_kept)
     within_s = float(given.get("reboot_timeout", 1800))
 
     def call(phase: str) -> Json:
         try:
-            return dict(
-                native(
-                    action._execute_module(_MODULE, {**options, "reason": reason, "phase": phase}, task_vars=task_vars)
-                )
-            )
+            return call_module(action, "node_reboot", {**options, "phase": phase}, task_vars)
         except AnsibleError as error:
             action._connection._shell.tmpdir = None  # the reboot may have emptied it
             with contextlib.suppress(AnsibleError):

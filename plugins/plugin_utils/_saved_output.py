@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..module_utils._facts.diag import add_diag
@@ -29,6 +29,10 @@ from ..module_utils._parsers.gpu import SmiReport
 from ..module_utils._parsers.text import clean
 from ..module_utils._policy import Policy
 from ..module_utils._rules.verdict import Look, conclude
+from ._bug_report import sections
+from ._bug_report.facts import add_bug_report, outputs
+from ._bug_report.sections import BugReport
+from ._saved_files import SavedFile
 
 Reader = Callable[[Facts, str, str], None]  # facts, text, the file's name
 
@@ -124,16 +128,34 @@ FORMATS = (
 )
 
 
-def read_saved(texts: Iterable[tuple[str, str]]) -> Facts:
+def judge_files(files: Sequence[SavedFile], policy: Policy) -> dict[str, Any]:
+    facts = read_saved((file.name, file.content) for file in files)
+    for file in files:
+        if file.incomplete:
+            facts.skip(file.name, file.incomplete, blocking=True)
+    return judge_saved(facts, policy)
+
+
+def read_saved(texts: Iterable[tuple[str, str | BugReport]]) -> Facts:
     """Read (name, text) pairs. One text may hold several commands' output, as a pasted terminal session does."""
-    cleaned = [(name, clean(text)) for name, text in texts]
+    facts, cleaned, quoted = Facts(), [], []
+    for name, given in texts:
+        content = clean(given) if isinstance(given, str) else given
+        if isinstance(content, str) and not sections.looks_like(content):
+            cleaned.append((name, content))
+            continue
+        report = sections.split(content) if isinstance(content, str) else content
+        add_bug_report(facts, report, name)
+        quoted += [(name, text) for text in outputs(report)]
     matches = [(fmt, name, text) for fmt in FORMATS for name, text in cleaned if fmt.looks_like(text)]
+    # A bug report's kernel logs are read already, and a unit's status quotes lines of the journal.
+    inside = [(fmt, name, text) for fmt in FORMATS for name, text in quoted if fmt.read is not _read_kernel_log]
+    matches = sorted(matches + [one for one in inside if one[0].looks_like(one[2])], key=lambda m: FORMATS.index(m[0]))
     for name, text in cleaned:
         if not any(text is matched for _, _, matched in matches):
-            known = ", ".join(fmt.name for fmt in FORMATS)
+            known = ", ".join(["a bundle", "nvidia-bug-report.log", *(fmt.name for fmt in FORMATS)])
             problem = f"is in no format that gpufleet reads ({known})" if text.strip() else "is empty"
             raise UnrecognisedInputError(f"{name} {problem}")
-    facts = Facts()
     for fmt, name, text in matches:
         fmt.read(facts, text, name)
     add_lost_gpus(facts)

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from ..module_utils._bundles.assembly import MOST_LOG_MB
 from ..module_utils._policy import PolicyError, load_policy
 from ..module_utils._schedulers.budget import limit_of
 from ._collection import ROOT
@@ -21,6 +22,10 @@ _NOT_IN_SPECS = ("gpufleet_hosts", "gpufleet_triage", "gpufleet_report")
 
 def _within(low: float, high: float) -> Callable[[float], str | None]:
     return lambda value: None if low <= value <= high else f"must be from {low:g} to {high:g}"
+
+
+def _absolute(paths: list[str]) -> str | None:
+    return None if all(path.startswith("/") for path in paths) else "must hold absolute paths"
 
 
 def _budget(value: object) -> str | None:
@@ -38,6 +43,13 @@ _LIMITS: dict[str, Callable[[Any], str | None]] = {
     "gpufleet_power_limit_w": _within(1, 10000),
     "gpufleet_state_dir": lambda value: None if value.startswith("/") else "must be an absolute path",
     "gpufleet_timeout": _within(0.1, 3600),
+    "gpufleet_bundle_logs": _absolute,
+    "gpufleet_bundle_work_dirs": lambda value: _absolute(value) if value else "must not be empty",
+    "gpufleet_bundle_log_limit_mb": _within(1, MOST_LOG_MB),
+    "gpufleet_bug_report_timeout": _within(0, 86400),
+    "gpufleet_keep_days": _within(0.01, 36500),
+    "gpufleet_keep_runs": _within(1, 10**6),
+    "gpufleet_archive_dir": lambda value: None if value else "must not be empty",
     "gpufleet_root": lambda value: None if value else "must not be empty",
     "gpufleet_output_dir": lambda value: None if value else "must not be empty",
 }

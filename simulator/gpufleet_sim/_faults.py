@@ -208,6 +208,8 @@ FAULTS: dict[str, Callable[[Fault], None]] = {
     "ecc_storm": _count("corrected"),
     "nvlink_errors": _count("nvlink_errors"),
     "reset_blocked": _set(lambda fault: [fault.node], resets_blocked=True),
+    "bug_report_hang": _set(lambda fault: [fault.node], bug_report_hangs=True),
+    "disk_full": _set(lambda fault: [fault.node], disk_full=True),
     "reboot_fails": _set(lambda fault: [fault.node], reboot_fails=True),
     "ecc_off": _set(lambda fault: fault.gpus, ecc=False, ecc_pending=False),
     "dcgm_memory_fail": _set(lambda fault: [fault.gpu], memory_test_fails=True),

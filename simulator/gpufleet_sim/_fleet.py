@@ -113,7 +113,7 @@ def _new_node(folder: Path, name: str, model_name: str) -> Node:
 
 def _install(node: Node) -> None:
     folder = Path(node.folder)
-    for name in ("bin", "answers"):
+    for name in ("bin", "answers", "root/var/tmp", "root/tmp"):
         (folder / name).mkdir(parents=True)
     start = "import sys; sys.path[0:0] = [sys.argv.pop(1)]; from gpufleet_sim._tools.main import main; main()"
     python = shlex.join([sys.executable, "-IS", "-c", start, str(Path(__file__).parents[1])])
@@ -145,6 +145,8 @@ def _host_variables(node: Node) -> dict[str, Any]:
     variables: dict[str, Any] = {"gpufleet_root": node.root, "gpufleet_tool_path": [f"{node.folder}/bin"]}
     if node.smi_hangs:
         variables["gpufleet_timeout"] = _HANG_TIMEOUT_S
+    if node.bug_report_hangs:
+        variables["gpufleet_bug_report_timeout"] = 2 * _HANG_TIMEOUT_S
     if any(gpu.memory_test_fails for gpu in node.gpus):
         variables["gpufleet_diag_level"] = 2  # level 1 does not test memory
     if node.unreachable:

@@ -70,7 +70,7 @@ def repair(node: Node, replace: int | None) -> None:
         identity = {"uuid": f"GPU-{uuid.uuid4()}", "serial": str(int(old.serial) + 1)}
         node.gpus[replace] = Gpu(index=old.index, bus_id=old.bus_id, temperature_c=33, **identity)
     node.fabric_manager_version = node.fabric_manager_version and node.library_version
-    node.acs_on = node.resets_blocked = node.reboot_fails = False
+    node.acs_on = node.resets_blocked = node.reboot_fails = node.bug_report_hangs = node.disk_full = False
     boot(node, "repair")
 
 

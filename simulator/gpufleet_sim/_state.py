@@ -77,6 +77,8 @@ class Node(Record):
     reboot_fails = False
     fabric_registered = True
     smi_hangs = False
+    bug_report_hangs = False
+    disk_full = False
     acs_on = False
     port_down: int | None = None
     unreachable = False

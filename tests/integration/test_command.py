@@ -3,8 +3,7 @@ import json
 
 import pytest
 
-from gpufleet import _files
-from gpufleet._main import main
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils import _saved_files
 from tests.support import BUS, run, xid
 
 SAVED_AS = {
@@ -16,18 +15,6 @@ SAVED_AS = {
     "colour": lambda text: "".join(f"\x1b[32m{line}\x1b[0m\n" for line in text.splitlines()).encode(),
     "prompt": lambda text: f"root@gpu01:~# some command\n{text}root@gpu01:~# ".encode(),
 }
-
-
-@pytest.fixture
-def command(capsys):
-    def call(*argv):
-        try:
-            code = main(list(map(str, argv)))
-        except SystemExit as stop:
-            code = stop.code
-        return code, *capsys.readouterr()
-
-    return call
 
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
@@ -66,7 +53,7 @@ def test_a_cut_gzip_is_unknown_unless_it_shows_a_fault(command, tmp_path):
 
 
 def test_only_a_kernel_log_may_be_very_large(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(_files, "MAX_WHOLE_CHARS", 100_000)
+    monkeypatch.setattr(_saved_files, "MAX_WHOLE_CHARS", 100_000)
     (tmp_path / "log").write_text(xid(13) * 9000 + xid(79))
     (tmp_path / "other").write_text("x" * 200_000)
     assert [row["count"] for row in json.loads(command("inspect", "--json", tmp_path / "log")[1])["facts"]["xids"]] == [

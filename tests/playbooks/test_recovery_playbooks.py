@@ -1,6 +1,6 @@
 """Without a scheduler. tests/system has the same playbooks against Slurm and Kubernetes."""
 
-from tests.support import node_in, playbook, steps
+from tests.support import members, node_in, playbook, steps
 
 CONSENT = {"gpufleet_no_jobs_will_start": True, "gpufleet_allow_reboot": True}
 
@@ -25,6 +25,12 @@ def test_remediate_plans_asks_for_the_operators_word_and_then_acts(fleet):
     }
     assert [node["status"] for node in done.report["nodes"].values()] == ["healthy", "healthy", "faulty", "unknown"]
     assert (done.returncode != 0, "recreate the VM" in actions["gpu03"]["left"][0]) == (True, True)
+    # Each bundle shows the fault, also that of the node which never came back, and none is left on a node.
+    for name, fault in (("gpu01", b"xid.48"), ("gpu02", b"xid.79"), ("gpu03", b"xid.79")):
+        files = members(done.folder / f"bundles/{name}.tar.gz")
+        assert fault in files["verdict.json"] and "nvidia-bug-report.log.gz" in files
+    assert list(done.report["bundles"]) == ["gpu01", "gpu02", "gpu03"]
+    assert not list(inventory.parent.glob("nodes/*/root/var/lib/gpufleet/evidence/*"))
     assert all("What was done" in (done.folder / name).read_text() for name in ("report.md", "report.html"))
 
 

@@ -74,6 +74,7 @@ class Ledger:
     incidents: list[IncidentRecord] = field(default_factory=list)
     quarantines: list[Quarantine] = field(default_factory=list)
     recoveries: list[Recovery] = field(default_factory=list)
+    bundled: list[str] = field(default_factory=list)  # the troubles of which a bundle has been collected
 
     def gpu_at(self, bus_id: str | None) -> GpuRecord | None:
         return next((gpu for gpu in self.gpus if gpu.bus_id == bus_id), None)

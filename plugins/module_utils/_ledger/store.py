@@ -7,7 +7,7 @@ import fcntl
 import json
 import os
 import time
-from typing import Iterator
+from typing import BinaryIO, Iterator
 
 from .._plain import plain
 from .._probes.node import Node
@@ -80,11 +80,18 @@ def keep_newest(folder: str, prefix: str, count: int) -> None:
 
 
 def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
+    with replacing(path, mode) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: str, mode: int) -> Iterator[BinaryIO]:
+    """The file gets its name only when it is whole."""
     draft = f"{path}.new"
     os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())  # a reboot may be the very next step
         os.replace(draft, path)

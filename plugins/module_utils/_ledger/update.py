@@ -65,6 +65,16 @@ def enter(ledger: Ledger, facts: Facts, findings: list[Finding], policy: Policy)
     ledger.quarantines = [quarantine for quarantine in ledger.quarantines if ledger.is_installed(quarantine.gpu)]
 
 
+def troubles(ledger: Ledger, verdict: dict[str, Any]) -> list[str]:
+    """A mark for each reason why a node is faulty. It stays the same for as long as the incident lasts."""
+    if verdict["status"] != "faulty":
+        return []
+    marks = {f"{entry.gpu} {entry.fault} {entry.time:.0f}" for entry in ledger.incidents if not entry.answered_by}
+    marks.update(f"{entry.gpu} quarantine {entry.since:.0f}" for entry in ledger.quarantines)
+    draining = [f for f in verdict["findings"] if f["drain"] and not f["id"].startswith("history.")]
+    return sorted(marks.union(f"{finding['gpu']} {fault_of(finding['id'])}" for finding in draining))
+
+
 def answer(ledger: Ledger, step: str, by_us: bool, bus_ids: list[str] | None = None) -> None:
     """Close the open incidents of these GPUs, or of the whole node."""
     for incident in ledger.incidents:

@@ -40,15 +40,20 @@ class Account:
 
 @contextlib.contextmanager
 def operating(node: Node) -> Iterator[None]:
-    """Hold the node's lock, and turn a request to stop into an exit that still runs every clean-up."""
+    with exiting_cleanly(), store.lock(node, "operation", wait_s=node.timeout):  # a triage's diagnostic ends by then
+        yield
+
+
+@contextlib.contextmanager
+def exiting_cleanly() -> Iterator[None]:
+    """Turn a request to stop into an exit that still runs every clean-up."""
 
     def stop(number: int, frame: object) -> None:
         raise SystemExit(128 + number)
 
     previous = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGHUP)}
     try:
-        with store.lock(node, "operation", wait_s=node.timeout):  # a triage's diagnostic ends within that
-            yield
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

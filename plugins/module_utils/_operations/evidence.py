@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-import gzip
-import json
 import os
 import time
 from typing import Any
 
-from .._ledger.store import keep_newest, write_atomically
-from .._plain import plain
-from .._probes.node import Captures, Node
+from .._bundles.assembly import Contents, assemble
+from .._bundles.bug_report import Settings
+from .._bundles.collection import SUFFIX, evidence_folder
+from .._ledger.store import keep_newest
+from .._probes.node import Node
+from .._snapshot import Snapshot
 from .common import Account, OperationError
 
-_KEPT = 10
+_KEPT = 5
 
 
-def keep_evidence(node: Node, captures: Captures, verdict: dict[str, Any], account: Account) -> None:
+def keep_evidence(
+    node: Node, snapshot: Snapshot, verdict: dict[str, Any], contents: Contents, account: Account
+) -> None:
     """Raises if it cannot be kept, so that the step that would destroy it is not taken."""
-    stamp = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{time.time_ns() % 10**9:09d}"
-    name = f"{node.state_dir}/evidence/{stamp}.json.gz"
-    content = {"format": 1, "verdict": verdict, "captures": plain(captures)}
+    name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{time.time_ns() % 10**9:09d}{SUFFIX}"
+    folder = evidence_folder(node)
     try:
-        write_atomically(node.path(name), gzip.compress(json.dumps(content).encode()), mode=0o600)
-        keep_newest(os.path.dirname(node.path(name)), "2", _KEPT)
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        assemble(node, os.path.join(folder, name), snapshot, verdict, contents)
+        keep_newest(folder, "2", _KEPT)
     except OSError as error:
         raise OperationError(f"the evidence cannot be saved, so nothing that erases it is done: {error}") from error
-    account.did("evidence", name)
+    account.did("evidence", f"a bundle, {name}")
+
+
+def without_bug_report(contents: Contents) -> Contents:
+    """For a step that erases nothing of a GPU's fault, and is not worth the script's minutes."""
+    return contents._replace(script=Settings(deadline_s=0))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from .._bundles.assembly import Contents
 from .._ledger import store
 from .._ledger.records import Recovery
 from .._parsers.host import parse_host
@@ -13,7 +14,7 @@ from .._probes.host import probe_host
 from .._probes.node import Node
 from .._triage import Examination
 from .common import Account, OperationError, why_not_idle
-from .evidence import keep_evidence
+from .evidence import keep_evidence, without_bug_report
 
 _POLL_S = 5
 
@@ -25,18 +26,20 @@ def boot_id(node: Node) -> str:
     return found
 
 
-def request_reboot(node: Node, policy: Policy, reason: str, account: Account) -> None:
-    """The caller holds the operation lock."""
+def request_reboot(node: Node, policy: Policy, reason: str, account: Account, evidence: Contents | None) -> None:
+    """The caller holds the operation lock. `evidence` is None where the caller has kept it already."""
     examination = Examination(node, policy)
     busy = why_not_idle(node, examination.look.facts)
     if busy:
         raise OperationError(f"the node is not rebooted while {busy}")
     verdict = examination.remember()
-    keep_evidence(node, examination.captures, verdict, account)
+    if evidence:
+        contents = evidence if verdict["status"] == "faulty" else without_bug_report(evidence)
+        keep_evidence(node, examination.snapshot, verdict, contents, account)
     recovery = Recovery(time.time(), "reboot", reason, boot_id=boot_id(node), remedy=verdict["status"] == "faulty")
     with store.updating(node) as ledger:
         ledger.recoveries.append(recovery)
-    capture = node.run("systemctl", "reboot")
+    capture = node.run("systemctl", "reboot", let_finish=True)
     if not capture.ok and (capture.exit_code or 0) >= 0:  # the shutdown itself may kill systemctl
         with store.updating(node) as ledger:
             ledger.recoveries.remove(recovery)

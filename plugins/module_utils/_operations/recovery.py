@@ -5,22 +5,26 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from .._bundles.assembly import Contents
 from .._policy import Policy
 from .._probes.node import Node
 from .._readings import read_gpus
 from .._triage import Examination
 from .common import Account, OperationError, why_not_idle
 from .daemons import ensure_fabric_manager, wait_for_fabric
-from .evidence import keep_evidence
+from .evidence import keep_evidence, without_bug_report
 from .next_step import Consent, next_step
 from .proof import prove
 from .reset import reset, restore
 
 _MAX_STEPS = 8
 _POLL_S = 5
+_USUAL = Contents()
 
 
-def recover(node: Node, policy: Policy, consent: Consent, tried: list[str], account: Account) -> dict[str, Any]:
+def recover(
+    node: Node, policy: Policy, consent: Consent, tried: list[str], account: Account, evidence: Contents = _USUAL
+) -> dict[str, Any]:
     """A result with `reboot_for` asks the caller to reboot the node and call again."""
     tried = list(tried)
     try:
@@ -31,12 +35,9 @@ def recover(node: Node, policy: Policy, consent: Consent, tried: list[str], acco
         examination = Examination(node, policy)
         verdict = examination.remember()
         step = next_step(verdict, consent, tried)
-        if step.kind in ("leave", "reboot"):
-            account.left += [step.why] if step.kind == "leave" else []
-            return {"recovered": False, "node": verdict, **({"reboot_for": step.why} if step.kind == "reboot" else {})}
-        busy = why_not_idle(node, examination.look.facts)
-        if busy:
-            account.left.append(f"Nothing is done while {busy}.")
+        busy = step.kind != "leave" and why_not_idle(node, examination.look.facts)
+        if step.kind == "leave" or busy:
+            account.left.append(f"Nothing is done while {busy}." if busy else step.why)
             return {"recovered": False, "node": verdict}
         if step.kind == "prove":
             restore(node, account)
@@ -45,7 +46,10 @@ def recover(node: Node, policy: Policy, consent: Consent, tried: list[str], acco
                 continue
             account.left += [proof.refusal] if proof.refusal else []
             return {"recovered": not proof.refusal, "node": proof.verdict}
-        keep_evidence(node, examination.captures, verdict, account)
+        contents = without_bug_report(evidence) if step.kind == "start_fabric_manager" else evidence
+        keep_evidence(node, examination.snapshot, verdict, contents, account)
+        if step.kind == "reboot":
+            return {"recovered": False, "node": verdict, "reboot_for": step.why}
         try:
             if step.kind == "reset":
                 reset(node, step.gpus, account)
@@ -72,12 +76,14 @@ def preview(node: Node, policy: Policy, consent: Consent, account: Account) -> d
     return {"recovered": False, "node": verdict}
 
 
-def reset_with_evidence(node: Node, gpus: list[str], account: Account, check: bool) -> list[str | None]:
+def reset_with_evidence(
+    node: Node, gpus: list[str], account: Account, check: bool, evidence: Contents = _USUAL
+) -> list[str | None]:
     if not check:
         restore(node, account)
         reset(node, gpus, Account(), check=True)  # refuses before anything is written
         examination = Examination(node, Policy())
-        keep_evidence(node, examination.captures, examination.verdict(), account)
+        keep_evidence(node, examination.snapshot, examination.verdict(), evidence, account)
     return [gpu.bus_id for gpu in reset(node, gpus, account, check).gpus]
 
 

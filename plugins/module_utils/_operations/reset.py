@@ -98,7 +98,7 @@ def _selection(gpus: Sequence[Gpu]) -> tuple[str, str]:
 def _run_reset(node: Node, plan: ResetPlan, what: str, account: Account) -> None:
     recovery = recovery_from_here(node, "reset", what)
     selection = () if plan.whole_board else _selection(plan.gpus)
-    capture = node.run("nvidia-smi", "-r", *selection, timeout=max(node.timeout, _RESET_WITHIN_S))
+    capture = node.run("nvidia-smi", "-r", *selection, timeout=max(node.timeout, _RESET_WITHIN_S), let_finish=True)
     if not capture.ok or capture.text.count("was successfully reset") < len(plan.gpus):
         said = " ".join(capture.text.split())[:300] or capture.problem
         account.did("reset", f"{what}: {said}", ok=False)
@@ -135,6 +135,8 @@ def restore(node: Node, account: Account, quiet: bool = False) -> None:
         return
     try:
         note: dict[str, Any] = json.loads(text)
+        if note["format"] != 1:
+            raise OperationError(f"{_note_path(node)} has format {note['format']}, which only a newer gpufleet reads")
         units, persistent = list(note["units"]), list(note["persistent"])
     except (KeyError, TypeError, ValueError) as error:
         raise OperationError(f"{_note_path(node)} is damaged; start the NVIDIA services, and remove it") from error
@@ -147,7 +149,10 @@ def restore(node: Node, account: Account, quiet: bool = False) -> None:
     limits = [("restart", settings.LIMITS_UNIT)] if systemd.read_unit_file(node, settings.LIMITS_UNIT) else []
     for verb, name in [*(("start", name) for name in reversed(units)), *limits]:
         try:
-            systemd.start(node, name) if verb == "start" else systemd.systemctl(node, verb, name)
+            if verb == "start":
+                systemd.start(node, name)
+            else:
+                systemd.systemctl(node, verb, name)
         except OperationError as error:
             problems.append(str(error))
     if problems:

@@ -21,15 +21,16 @@ _MAX_KINDS = 10_000
 _MAX_LINE = 8192
 _LEADING_LINES = 3  # they show that the log could be read, and how far back it goes
 _XID = re.compile(r"Xid \(([^)]{0,60})\): (\d+),(?: pid=\S+,)?( name=[^,]{0,40},)?(.{0,200})")
-_DECODED_XIDS = {"64", "74", "154", *map(str, range(144, 151))}
+DECODED_XIDS = {"64", "74", "154", *map(str, range(144, 151))}
 _BOOT_ID = re.compile(r'"_BOOT_ID" ?: ?"(\w+)"')
 _ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|\d+")
 
 
 class LogCondenser:
-    def __init__(self) -> None:
+    def __init__(self, kept_per_kind: int = _KEPT_PER_KIND, boot_marker: re.Pattern[str] = BOOT) -> None:
         self.truncated = False
+        self._kept_per_kind, self._boot_marker = kept_per_kind, boot_marker
         self._unfinished = b""
         self._seen = 0
         self._boot = 0
@@ -51,14 +52,14 @@ class LogCondenser:
             if self._seen <= _LEADING_LINES:
                 self._kept.append((self._seen, line))
             return
-        self._boot += bool(BOOT.search(line))
+        self._boot += bool(self._boot_marker.search(line))
         kind = self._kind(line, match.start())
         count = self._counts.get(kind, 0)
         if not count and len(self._counts) >= _MAX_KINDS:
             self.truncated = True
             return
         self._counts[kind] = count + 1
-        if not count or (count < _KEPT_PER_KIND and len(self._kept) < _MAX_LINES):
+        if not count or (count < self._kept_per_kind and len(self._kept) < _MAX_LINES):
             self._kept.append((self._seen, line))
         else:
             self._last[kind] = (self._seen, self._last.get(kind, (0, 0))[1] + 1, line)
@@ -77,6 +78,6 @@ class LogCondenser:
         if not xid:
             return boot, tuple(_ADDRESS.findall(line)[:2]), _VARYING.sub("", message)[:60]
         address, code, name, text = xid.groups()
-        if code in _DECODED_XIDS:
+        if code in DECODED_XIDS:
             return boot, address, code, _VARYING.sub("", text) if code == "64" else tuple(text.split()[:8])
         return boot, address, code, name, "Fatal" in text

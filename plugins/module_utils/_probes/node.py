@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import threading
-from typing import Callable, Dict, Iterable, Mapping
+from typing import Callable, Dict, Iterable, Mapping, TypeVar
 
 from .._capture import ABSENT, FAILED, TIMED_OUT, Capture
 from . import runner
 
 Captures = Dict[str, Capture]
+_Result = TypeVar("_Result")
 
 STATE_DIR = "/var/lib/gpufleet"
 OPERATOR_DRIVER_ROOT = "/run/nvidia/driver"
@@ -57,12 +59,14 @@ class Node:
         env: Mapping[str, str] | None = None,
         sink: runner.Sink | None = None,
         stop_grace_s: float = 0,
+        cwd: str | None = None,
+        let_finish: bool = False,
     ) -> Capture:
         path = self.which(program)
         if path is None:
             return Capture(program, ABSENT, stderr=f"{program} is not installed, or not on the tool path")
         environment = {**_own_library(path), **(env or {})}
-        return runner.run([path, *arguments], timeout or self.timeout, environment, sink, stop_grace_s)
+        return runner.run([path, *arguments], timeout or self.timeout, environment, sink, stop_grace_s, cwd, let_finish)
 
     def read_bytes(self, path: str, limit: int = _SMALL_FILE) -> bytes | None:
         try:
@@ -83,20 +87,33 @@ class Node:
 
     def capture_files(self, source: str, read: Callable[[Node], str]) -> Capture:
         """Read files under the deadline: sysfs and procfs block too, when the driver behind them does."""
-        result = [Capture(source, TIMED_OUT, duration_s=self.timeout)]
+        try:
+            return Capture(source, stdout=within(self.timeout, lambda: read(self)))
+        except TimeoutError:
+            return Capture(source, TIMED_OUT, duration_s=self.timeout)
+        except FileNotFoundError:
+            return Capture(source, ABSENT, stderr=f"{source} does not exist")
+        except OSError as error:
+            return Capture(source, FAILED, stderr=str(error.strerror))
 
-        def attempt() -> None:
-            try:
-                result[0] = Capture(source, stdout=read(self))
-            except FileNotFoundError:
-                result[0] = Capture(source, ABSENT, stderr=f"{source} does not exist")
-            except OSError as error:
-                result[0] = Capture(source, FAILED, stderr=str(error.strerror))
 
-        thread = threading.Thread(target=attempt, daemon=True)
-        thread.start()
-        thread.join(self.timeout)
-        return result[0]
+def within(timeout: float, work: Callable[[], _Result]) -> _Result:
+    """A blocked system call cannot be interrupted, so it is left behind in a thread, and TimeoutError is raised."""
+    results: list[_Result] = []
+    errors: list[Exception] = []
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+        except Exception as error:  # raised again below, where the caller sees it
+            errors.append(error)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(timeout)
+    if not results:
+        raise errors[0] if errors else TimeoutError(errno.ETIMEDOUT, f"no answer in {timeout:g} s")
+    return results[0]
 
 
 def side_by_side(*probes: Callable[[], Captures]) -> Captures:

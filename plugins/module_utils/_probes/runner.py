@@ -47,8 +47,13 @@ def run(
     env: Mapping[str, str] | None = None,
     sink: Sink | None = None,
     stop_grace_s: float = 0,
+    cwd: str | None = None,
+    let_finish: bool = False,
 ) -> Capture:
-    """At the deadline the command gets SIGKILL, or first SIGTERM and `stop_grace_s` seconds to clean up."""
+    """At the deadline the command gets SIGKILL, or first SIGTERM and `stop_grace_s` seconds to clean up.
+
+    The same goes if we are told to stop, or the sink fails, unless `let_finish` says that it is better left to end.
+    """
     capture = Capture(" ".join([os.path.basename(argv[0]), *argv[1:]]), argv=argv)
     started = time.monotonic()
     try:
@@ -58,6 +63,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, **(env or {}), "LC_ALL": "C"},
+            cwd=cwd,
             start_new_session=True,
         )
     except OSError as error:
@@ -69,7 +75,15 @@ def run(
         for pipe, target in ((process.stdout, out), (process.stderr, err)):
             assert pipe is not None
             pipes.register(pipe, selectors.EVENT_READ, target)
-        if _pump(process, pipes, started + timeout):
+        try:
+            ended = _pump(process, pipes, started + timeout)
+        except BaseException:
+            for key in list(pipes.get_map().values()):
+                pipes.modify(key.fileobj, key.events, CappedBuffer(0))
+            if not let_finish:
+                _stop(process, pipes, stop_grace_s)
+            raise
+        if ended:
             capture.outcome = FAILED if process.returncode else OK
             capture.duration_s = round(time.monotonic() - started, 3)
         else:

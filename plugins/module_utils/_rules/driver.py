@@ -46,7 +46,7 @@ def _not_loaded(facts: Facts) -> Results:
     if facts.driver_answers or driver.gpus:
         return
     if gpus and driver.loaded is False:
-        evidence.append(f"{len(gpus)} NVIDIA GPUs are on the PCI bus, and /proc/modules does not list nvidia")
+        evidence.append(f"{len(gpus)} NVIDIA GPUs are on the PCI bus, and the nvidia module is not loaded")
     if evidence or (not facts.live and any("nvidia" in event.line for event in rejected)):
         detail = "nvidia-smi cannot reach a kernel module"
         if rejected:

@@ -110,6 +110,16 @@ def conclude(look: Look, policy: Policy, ledger: Ledger | None = None) -> dict[s
     }
 
 
+def add_findings(node: dict[str, Any], more: list[dict[str, Any]]) -> None:
+    """Add what the comparison with other nodes found to a NODE."""
+    if more:
+        findings = sorted(
+            node["findings"] + more, key=lambda f: (not f["drain"], 0 if f["drain"] else -strength(f["action"]))
+        )
+        action = strongest(finding["action"] for finding in findings)
+        node.update(findings=findings, status=status_of(findings, node["unchecked"]), action=action)
+
+
 def unknown_node(check: str, reason: str) -> dict[str, Any]:
     """The NODE of a machine that could not be examined at all."""
     facts = Facts()

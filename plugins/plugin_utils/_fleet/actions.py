@@ -17,7 +17,7 @@ def gather_actions(results: Mapping[str, list[Any]]) -> tuple[dict[str, Json], l
     failures: list[str] = []
     for host, registered in results.items():
         entry: Json = {"why": None, "plan": None, "done": [], "left": []}
-        for result in _flatten(registered):
+        for result in flatten(registered):
             own = result["by_node"].get(host, {}) if "by_node" in result else result
             entry["why"], entry["plan"] = entry["why"] or own.get("why"), entry["plan"] or own.get("plan")
             entry["done"] += own.get("done", [])
@@ -38,12 +38,12 @@ def gather_actions(results: Mapping[str, list[Any]]) -> tuple[dict[str, Json], l
 
 
 def latest_verdict(registered: list[Any]) -> Json | None:
-    return next((result["node"] for result in reversed(list(_flatten(registered))) if result.get("node")), None)
+    return next((result["node"] for result in reversed(list(flatten(registered))) if result.get("node")), None)
 
 
-def _flatten(registered: list[Any]) -> Iterator[Json]:
+def flatten(registered: list[Any]) -> Iterator[Json]:
     for result in registered:
         if isinstance(result, list):
-            yield from _flatten(result)
+            yield from flatten(result)
         elif result and not result.get("skipped"):
             yield result

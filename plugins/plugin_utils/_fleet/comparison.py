@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ...module_utils._actions import strength, strongest
 from ...module_utils._parsers.gpu import Gpu
 from ...module_utils._plain import plain
 from ...module_utils._policy import Policy
 from ...module_utils._rules.finding import Finding, finding
-from ...module_utils._rules.verdict import apply_overrides, status_of
+from ...module_utils._rules.verdict import add_findings, apply_overrides
 
 Json = dict[str, Any]
 Readings = dict[Any, Any]  # by GPU index, or by None for the node as a whole
@@ -133,6 +132,5 @@ def _gpus(node: Json, slots: Mapping[Any, str]) -> list[Gpu]:
 
 
 def _add(node: Json, odd: Finding, policy: Policy) -> None:
-    findings = node["findings"] + plain(apply_overrides([odd], policy))
-    node["findings"] = sorted(findings, key=lambda f: (not f["drain"], 0 if f["drain"] else -strength(f["action"])))
-    node["status"], node["action"] = status_of(findings, node["unchecked"]), strongest(f["action"] for f in findings)
+    known = {(existing["id"], existing["headline"]) for existing in node["findings"]}  # from an earlier comparison
+    add_findings(node, [new for new in plain(apply_overrides([odd], policy)) if (odd.id, odd.headline) not in known])

@@ -25,7 +25,7 @@ class Cell(NamedTuple):
     hint: str
 
 
-def render_html(report: Json) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -40,10 +40,16 @@ def render_html(report: Json) -> str:
         timeline=model.timeline,
         inline_code=_inline_code,
         runbook_name=_runbooks.name_of,
+        size=model.size,
+        clock=lambda time: time.replace("T", " ").replace("Z", " UTC"),
     )
+    return environment.get_template(name)
+
+
+def render_html(report: Json) -> str:
     nodes = report["nodes"]
     linked = sorted({_runbooks.name_of(finding["runbook"]) for node in nodes.values() for finding in node["findings"]})
-    return environment.get_template("report.html.j2").render(
+    return template("report.html.j2").render(
         report=report,
         symbols=model.SYMBOLS,
         ranked=model.worst_first(nodes),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .model import Json, cause, minor_gaps, noteworthy, tally, timeline
+from .model import Json, bundle_lines, cause, minor_gaps, noteworthy, tally, timeline
 from .text import code_block, markdown
 
 
@@ -18,6 +18,8 @@ def render_markdown(report: Json) -> str:
         parts.append(code_block(step["commands"]))
     for name, node in listed:
         parts += _node(name, node)
+    bundles = [f"- {markdown(line)}" for line in bundle_lines(report)]
+    parts += ["## Bundles", "\n".join(bundles)] if bundles else []
     gaps = [
         f"- {markdown(f'{check}: {why}')} ({markdown(', '.join(names))})" for check, why, names in minor_gaps(report)
     ]

@@ -28,8 +28,10 @@ def build_report(
         "counts": {status: sum(node["status"] == status for node in nodes.values()) for status in reversed(STATUSES)},
         "next_steps": next_steps(dict(worst_first(ordered)), inventories),
         "check_mode": False,
+        "finished": True,
         "actions": {},
         "failures": [],
+        "bundles": {},
         "nodes": ordered,
     }
 
@@ -80,6 +82,27 @@ def steps_taken(entry: Json) -> str:
         step["detail"].split(" on GPU")[0] if step["step"] == "setting" else step["step"] for step in entry["done"]
     ]
     return ", ".join(word + ("" if step["ok"] else " (failed)") for word, step in zip(words, entry["done"]))
+
+
+def size(count: int) -> str:
+    return f"{count / 1024**2:.1f} MiB" if count >= 1024**2 else f"{-(-count // 1024)} KiB"
+
+
+def bundle_lines(report: Json) -> list[str]:
+    """How many bundles there are, and then whatever is wrong with each."""
+    entries = report["bundles"]
+    files = [(name, one) for name, entry in entries.items() for one in entry["files"]]
+    lines = [f"No bundle from {name}: {entry['error']}" for name, entry in entries.items() if entry["error"]]
+    lines += [f"Left on {name}: {text}" for name, entry in entries.items() for text in entry["left"]]
+    names_by_note: dict[str, list[str]] = {}
+    for name, one in files:
+        for note in one["notes"]:
+            names_by_note.setdefault(note, []).append(name)
+    for note, names in names_by_note.items():
+        lines.append(f"In the bundle of {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {note}")
+    incomplete = sum(not one["complete"] for _, one in files)
+    total = f"Bundles: {len(files)}, {size(sum(one['size_bytes'] for _, one in files))} in all"
+    return [total + f", {incomplete} incomplete" * bool(incomplete), *lines] if entries else []
 
 
 def minor_gaps(report: Json) -> list[tuple[str, str, list[str]]]:

@@ -11,7 +11,10 @@ Json = dict[str, Any]
 _RECOVERY = "This drains the node, waits for its jobs, keeps the evidence, and returns it only after a diagnostic."
 # Trouble: (title, advice). A node is listed once, under its strongest action.
 _STEPS = {
-    "rma": ("Replace the GPU", "Take the node out and open a case; a reset does not repair this."),
+    "rma": (
+        "Replace the GPU",
+        "Take the node out and open a case, which gpufleet case prepares; a reset does not repair this.",
+    ),
     "service": ("Have the hardware serviced", "Take the node out until someone has been to it."),
     "reboot": ("Reboot and test", _RECOVERY),
     "reset_gpu": ("Reset the GPU and test it", _RECOVERY),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import re
@@ -12,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from ...module_utils import _runs
 from .html import render_html
 from .markdown import render_markdown
 from .model import Json
@@ -35,27 +35,20 @@ def check_writable(output_dir: str) -> None:
 
 
 def new_run_folder(output_dir: str, created: str, playbook: str) -> Path:
-    parent = Path(output_dir).expanduser().absolute()
-    parent.mkdir(parents=True, exist_ok=True)
     stem = re.sub(r"[-:]", "", created) + f"-{playbook}"
-    for attempt in itertools.count(1):
-        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
+    return Path(_runs.claim(str(Path(output_dir).expanduser().absolute()), stem))
 
 
 def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[str, Any]]) -> None:
+    write_report(folder, report)
+    write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
+    _runs.mark(str(folder), report["playbook"], report["created"], report["finished"])
+
+
+def write_report(folder: Path, report: Json) -> None:
     write_atomically(folder / "report.json", json.dumps(report, indent=1) + "\n")
     write_atomically(folder / "report.md", render_markdown(report))
     write_atomically(folder / "report.html", render_html(report))
-    write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
-    link = folder.with_name(f".latest-{folder.name}")
-    link.symlink_to(folder.name)
-    link.replace(folder.with_name("latest"))
 
 
 def write_atomically(path: Path, text: str) -> None:

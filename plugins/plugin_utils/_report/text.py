@@ -1,4 +1,4 @@
-"""Text from nodes is data. These make it harmless for a terminal and for Markdown."""
+"""Text from nodes is data. These make it harmless for a terminal, for Markdown and as a file name."""
 
 from __future__ import annotations
 
@@ -19,3 +19,8 @@ def code_block(lines: list[str]) -> str:
     body = "\n".join(map(printable, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", body))])
     return f"{fence}\n{body}\n{fence}"
+
+
+def file_name(name: str) -> str:
+    """A node's name as part of a file's. An inventory allows any text."""
+    return re.sub(r"^\.|[^\w.:@-]", lambda match: f"%{ord(match.group()):02X}", name)

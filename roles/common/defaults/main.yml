@@ -22,3 +22,13 @@ gpufleet_allow_others_drains: false
 gpufleet_allow_reboot: false
 gpufleet_allow_reset: true
 gpufleet_reboot_timeout: 1800
+gpufleet_bundle: faulty
+gpufleet_bundle_logs: []
+gpufleet_bundle_log_limit_mb: 1024
+gpufleet_bundle_work_dirs: [/var/tmp, /tmp]
+gpufleet_bug_report_timeout: 600
+gpufleet_bug_report_sysrq: false
+gpufleet_archive_host: null
+gpufleet_archive_dir: ~/gpufleet-reports
+gpufleet_keep_days: null
+gpufleet_keep_runs: null

@@ -101,3 +101,43 @@ argument_specs:
         description: Seconds for a node to come back from a reboot.
         type: float
         default: 1800
+      gpufleet_bundle:
+        description: Which nodes give a bundle. C(faulty) is once for each incident, and before each reset or reboot.
+        type: str
+        choices: [faulty, always, never]
+        default: faulty
+      gpufleet_bundle_logs:
+        description: Patterns of absolute paths on the node, for the NCCL or job logs that a bundle should hold.
+        type: list
+        elements: str
+        default: []
+      gpufleet_bundle_log_limit_mb:
+        description: The most MiB of logs in one bundle, before compression.
+        type: float
+        default: 1024
+      gpufleet_bundle_work_dirs:
+        description: The folders on a node where its bundle may be built. The first with enough room is taken.
+        type: list
+        elements: path
+        default: [/var/tmp, /tmp]
+      gpufleet_bug_report_timeout:
+        description: Seconds for one attempt of nvidia-bug-report.sh. With 0, bundles have no bug report.
+        type: float
+        default: 600
+      gpufleet_bug_report_sysrq:
+        description: Whether the attempt in safe mode also has the kernel log every CPU's backtrace.
+        type: bool
+        default: false
+      gpufleet_archive_host:
+        description: The inventory host on which runs are stored.
+        type: str
+      gpufleet_archive_dir:
+        description: The folder on that host that gets a folder for each run, and the link C(latest).
+        type: str
+        default: ~/gpufleet-reports
+      gpufleet_keep_days:
+        description: Remove runs that are older than this.
+        type: float
+      gpufleet_keep_runs:
+        description: Remove all but this many runs of each playbook.
+        type: int

@@ -5,6 +5,16 @@
     tasks_from: examine
     rolespec_validate: false
 
+- name: Write the report of the nodes as they were found
+  gpufleet.diagnostics.fleet_report:
+    draft: always
+    playbook: remediate
+    output_dir: "{{ gpufleet_output_dir }}"
+    note: "{{ gpufleet_report_note }}"
+  run_once: true
+  become: false
+  register: _gpufleet_draft
+
 # A failure stops its own node alone. The report lists it, and then fails the play.
 - name: Recover the faulty nodes # noqa: ignore-errors
   ignore_errors: true
@@ -56,6 +66,11 @@
         allow_reset: "{{ gpufleet_allow_reset }}"
         allow_reboot: "{{ gpufleet_allow_reboot }}"
         reboot_timeout: "{{ gpufleet_reboot_timeout }}"
+        bundle_dir: "{{ omit if gpufleet_bundle == 'never' else _gpufleet_draft.folder ~ '/bundles' }}"
+        bug_report_timeout: "{{ 0 if gpufleet_bundle == 'never' else gpufleet_bug_report_timeout }}"
+        extra_system_data: "{{ gpufleet_bug_report_sysrq }}"
+        job_logs: "{{ gpufleet_bundle_logs }}"
+        log_limit_mb: "{{ gpufleet_bundle_log_limit_mb }}"
         wait: "{{ gpufleet_job_wait_seconds if gpufleet_scheduler == 'none' else 0 }}"
       become: true
       when: inventory_hostname in _gpufleet_idle.ready | default([])
@@ -75,6 +90,7 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: remediate
+    _gpufleet_drafted: true
     _gpufleet_changes:
       - _gpufleet_cluster
       - _gpufleet_plan

@@ -28,6 +28,8 @@
     expected: "{{ gpufleet_expected }}"
     diag_level: "{{ gpufleet_diag_level }}"
     drained: "{{ gpufleet_scheduler == 'none' or _gpufleet_cluster.nodes[_gpufleet_name].idle | default(false) }}"
+    remember: "{{ _gpufleet_remember | default(true) }}"
+    bundle: "{{ _gpufleet_collects | default('never') }}"
     pack_facts: true
   vars:
     _gpufleet_name: "{{ gpufleet_scheduler_name or inventory_hostname }}"

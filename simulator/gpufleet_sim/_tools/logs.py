@@ -10,8 +10,9 @@ from .main import Exit, read_options, spellings
 
 
 def journalctl(node: Node, arguments: list[str]) -> int:
+    offsets = [word for before, word in zip(arguments, arguments[1:]) if before == "-b" and word[1:].isdecimal()]
     options, matches = read_options(
-        arguments,
+        [word for word in arguments if word not in offsets],
         spellings("-k --dmesg", "-b --boot", "--no-pager", "-q --quiet"),
         spellings("-o --output", "--output-fields", "-u --unit", "-n --lines", "-S --since", "-g --grep"),
         Exit(1, "journalctl: unrecognized option '{}'", on_stderr=True),
@@ -27,8 +28,12 @@ def journalctl(node: Node, arguments: list[str]) -> int:
             print(time.strftime(stamp, time.localtime(node.booted_at + 40)), node.name, line)
         return 0
     this_boot = "boot" in options or "dmesg" in options
+    boots = list(dict.fromkeys(entry[0] for entry in reversed(node.kernel_log)))
+    wanted = boots[-int(offsets[0]) :][:1] if offsets else [node.boot_id]
+    if not wanted:
+        raise Exit(1, f"Data from the specified boot ({offsets[0]}) is not available", on_stderr=True)
     for position, (boot_id, uptime, epoch, message) in enumerate(node.kernel_log):
-        if (this_boot and boot_id != node.boot_id) or not any(w in message for w in options.get("grep", "").split("|")):
+        if (this_boot and boot_id not in wanted) or not any(w in message for w in options.get("grep", "").split("|")):
             continue
         if output != "json":
             print(time.strftime(stamp, time.localtime(epoch)), node.name, "kernel:", message)

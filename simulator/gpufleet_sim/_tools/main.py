@@ -16,8 +16,11 @@ PROGRAMS = {
     "dmesg": ("logs", "dmesg"),
     "systemctl": ("services", "systemctl"),
     "nv-fabricmanager": ("services", "fabric_manager"),
+    "nvidia-bug-report.sh": ("bug_report", "main"),
+    "df": ("bug_report", "df"),
     "ssh": ("services", "ssh"),
 }
+_WITH_EFFECTS = ("nvidia-bug-report.sh",)  # their output alone cannot stand in for them
 
 
 def main() -> None:
@@ -34,7 +37,7 @@ def main() -> None:
         code = stop.code
     output, sys.stdout = sys.stdout.getvalue(), terminal
     sys.stdout.write(output)
-    if code == 0 and os.stat(state).st_mtime_ns == version:
+    if code == 0 and program not in _WITH_EFFECTS and os.stat(state).st_mtime_ns == version:
         _remember(os.path.join(folder, "answers", f"{program} {' '.join(arguments)}"), output, version)
     sys.exit(code)
 

@@ -258,4 +258,4 @@ def test_a_stored_ledger_of_format_1_opens_whole(sim):
     with store.updating(node.node()) as ledger:
         assert [quarantine.action for quarantine in ledger.quarantines] == ["reset_gpu"]
     with open(stored) as file:
-        assert json.loads(path(node).read_text()) == json.load(file)
+        assert json.loads(path(node).read_text()) == {**json.load(file), "bundled": []}

@@ -1,10 +1,9 @@
-import gzip
-import json
 import os
 import sysconfig
 
 import pytest
 
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._bundles.assembly import Contents
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.common import (
     Account,
     OperationError,
@@ -22,7 +21,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.r
 )
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy
 from gpufleet_sim import _lifecycle
-from tests.support import steps, verdict
+from tests.support import members, steps, verdict
 
 FINE = ("healthy", "none")
 
@@ -32,7 +31,7 @@ def remediate(node, reset=True, reboot=True):
     account = Account()
     result = recover(node.node(), Policy(), Consent(reset, reboot), [], account)
     if "reboot_for" in result:
-        request_reboot(node.node(), Policy(), result["reboot_for"], account)
+        request_reboot(node.node(), Policy(), result["reboot_for"], account, None)
         account.did("reboot", "")
         settled_verdict(node.node(), Policy())
         result = recover(node.node(), Policy(), Consent(reset, reboot), ["reboot"], account)
@@ -128,7 +127,7 @@ def test_a_diagnostic_that_asks_for_a_reboot_gets_one(sim):
 def test_no_reboot_under_a_job_that_nvidia_smi_cannot_see(sim):
     node = sim("driver_mismatch", "busy:2")
     with pytest.raises(OperationError, match=r"python \(pid 48213\) has a GPU open"):
-        request_reboot(node.node(), Policy(), "test", Account())
+        request_reboot(node.node(), Policy(), "test", Account(), Contents())
     assert node.changes == []
 
 
@@ -136,7 +135,8 @@ def test_evidence_comes_before_the_reset_or_there_is_no_reset(sim):
     node = sim("ecc_dbe")
     remediate(node)
     (saved,) = (node.root / "var/lib/gpufleet/evidence").iterdir()
-    assert "<dram_uncorrectable>1<" in json.loads(gzip.decompress(saved.read_bytes()))["captures"]["smi"]["stdout"]
+    assert b"<dram_uncorrectable>1<" in members(saved)["captures/smi.txt"]
+    assert "nvidia-bug-report.log.gz" in members(saved)
     assert saved.stat().st_mode & 0o777 == 0o600
     node = sim("ecc_dbe").write("var/lib/gpufleet/evidence", "in the way")
     with pytest.raises(OperationError, match="evidence cannot be saved"):

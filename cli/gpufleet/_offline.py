@@ -1,0 +1,63 @@
+"""`gpufleet report` and `gpufleet case`: work on what runs have stored, with no access to the nodes."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from pathlib import Path
+
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_stamps import iso_time
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import suggestion
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs import MARKER
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._case.packet import Request, key_path, write_packet
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fleet.merging import merge
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.store import write_report
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import file_name, printable
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._stored_runs import load_report, sightings
+
+from ._exit import BY_STATUS, UserError
+from ._files import as_user_errors
+from ._terminal import show_fleet
+
+
+def report(arguments: argparse.Namespace) -> int:
+    folder = Path(arguments.output)
+    if (folder / MARKER).exists():
+        raise UserError(f"{folder} is a run's own folder, whose report would be lost; choose another with -o")
+    with as_user_errors():
+        merged = merge(sightings([Path(path) for path in arguments.sources]), iso_time(time.time()), folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_report(folder, merged)
+    show_fleet(merged, str(folder))
+    return BY_STATUS[merged["status"]]
+
+
+def case(arguments: argparse.Namespace) -> int:
+    created = iso_time(time.time())
+    names = list(dict.fromkeys(name for given in arguments.nodes for name in given.split(",") if name))
+    redact = arguments.redact or bool(arguments.redact_word)
+    about = (
+        created.replace("-", "").replace(":", "")
+        if redact
+        else f"{file_name(names[0]) if names else ''}-{created[:10]}"
+    )
+    target = Path(arguments.output or f"case-{about}").absolute()
+    with as_user_errors():
+        if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+            raise UserError(f"{target} exists already; choose another folder with -o")
+        run, stored = load_report(Path(arguments.run))
+        for name in (name for name in names or [""] if name not in stored["nodes"]):
+            hint = suggestion(name, stored["nodes"]) if len(stored["nodes"]) <= 64 else "its report lists them"
+            raise UserError(printable(f"the run has no node '{name}'; {hint}"))
+        given = (arguments.failing_command, arguments.change, arguments.tried)
+        written = write_packet(run, stored, Request(names, created, *given, redact, arguments.redact_word), target)
+    lines = []
+    for name, node in zip(names, written["nodes"]):
+        lines.append(f"{name}{' (as ' + node['name'] + ')' if redact else ''}: {node['rma']['statement']}")
+        lines += [f"  No bundle: {node['no_bundle']}. collect.yml fetches one."] if node["no_bundle"] else []
+        lines += [f"  {one['path']}: {note}" for one in node["bundles"] for note in one["notes"]]
+    lines += [f"Left out of {what}" for what in written["left_out"]]
+    if redact:
+        lines.append(f"The stand-ins are listed in {key_path(target)}. Keep that, and read the packet before it goes.")
+    print("\n".join(map(printable, [*lines, f"Packet: {target}/case.html"])))
+    return 0

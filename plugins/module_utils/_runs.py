@@ -1,0 +1,96 @@
+"""A folder of runs, on the controller or on an archive host: naming, the link `latest`, and retention."""
+
+from __future__ import annotations
+
+import calendar
+import contextlib
+import itertools
+import json
+import os
+import time
+from typing import Any, NamedTuple
+
+from ._ledger.store import write_atomically
+
+FORMAT = 1
+MARKER = "run.json"
+_DAY_S = 86400
+
+
+class Run(NamedTuple):
+    name: str
+    playbook: str
+    created: float
+    finished: bool
+    files: list[str]
+
+
+def claim(parent: str, stem: str) -> str:
+    """Make a folder of the first free name."""
+    os.makedirs(parent, exist_ok=True)
+    for attempt in itertools.count(1):
+        folder = os.path.join(parent, stem if attempt == 1 else f"{stem}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(folder)
+            break
+    return folder
+
+
+def files_in(folder: str) -> list[str]:
+    paths = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
+    return sorted(os.path.relpath(path, folder) for path in paths if path != os.path.join(folder, MARKER))
+
+
+def mark(folder: str, playbook: str, created: str, finished: bool) -> None:
+    """Note that the folder is a run of ours and which files are, and point `latest` at it."""
+    name = os.path.basename(folder)
+    marker = {"format": FORMAT, "tool": "gpufleet", "name": name, "playbook": playbook, "created": created}
+    text = json.dumps({**marker, "finished": finished, "files": files_in(folder)}, indent=1)
+    write_atomically(os.path.join(folder, MARKER), text.encode())
+    link = os.path.join(os.path.dirname(folder), f".latest-{name}")
+    os.symlink(name, link)
+    os.replace(link, os.path.join(os.path.dirname(folder), "latest"))
+
+
+def own_run(folder: str) -> Run | None:
+    """None for all else, and so for a run that someone copied or renamed in order to keep it."""
+    try:
+        with open(os.path.join(folder, MARKER), "rb") as file:
+            marker: Any = json.load(file)
+        if os.path.islink(folder) or (marker["tool"], marker["format"]) != ("gpufleet", FORMAT):
+            return None
+        created = calendar.timegm(time.strptime(marker["created"], "%Y-%m-%dT%H:%M:%SZ"))
+        run = Run(marker["name"], str(marker["playbook"]), created, marker["finished"], [*map(str, marker["files"])])
+    except (KeyError, OSError, TypeError, ValueError):
+        return None
+    return run if run.name == os.path.basename(folder) else None
+
+
+def expired(runs: list[Run], now: float, keep_days: float | None, keep_runs: int | None) -> list[Run]:
+    """Each playbook's runs count apart, so that frequent triages do not push an acceptance run out."""
+    gone, seen = [], dict.fromkeys((run.playbook for run in runs), 0)
+    for run in sorted(runs, key=lambda run: (run.created, len(run.name), run.name), reverse=True):
+        if run.finished or now - run.created > _DAY_S:  # else it may be going on
+            seen[run.playbook] += 1
+            if (keep_runs and seen[run.playbook] > keep_runs) or (keep_days and now - run.created > keep_days * _DAY_S):
+                gone.append(run)
+    return gone
+
+
+def prune(parent: str, current: str, keep_days: float | None, keep_runs: int | None) -> list[str]:
+    """Return the names of the runs that were removed. A file that someone added to one stays, with its folder."""
+    found = (own_run(os.path.join(parent, name)) for name in os.listdir(parent))
+    latest = os.path.basename(os.path.realpath(os.path.join(parent, "latest")))
+    old = expired([run for run in found if run], time.time(), keep_days, keep_runs)
+    names = []
+    for run in (run for run in old if run.name not in (current, latest)):
+        folder, ours = os.path.join(parent, run.name), set(run.files)
+        # The marker goes last, so that the next run finishes a removal that was cut off.
+        for name in [*(name for name in files_in(folder) if name in ours), MARKER]:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(os.path.join(folder, name))
+        for place, _, _ in os.walk(folder, topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(place)
+        names.append(run.name)
+    return names

@@ -1,0 +1,62 @@
+"""Whether a GPU meets one of NVIDIA's criteria for an RMA. Source: GPU Memory Error Management, "RMA Policy"."""
+
+from __future__ import annotations
+
+from .._report.model import Json
+
+_MOST_UNCORRECTED_REMAPS = 512
+_MOST_RETIRED_PAGES = 63  # where `dcgmi diag` fails a GPU that retires pages
+_DECIDES = "That makes it a candidate; NVIDIA's Field Diagnostic decides."
+
+
+def criteria(gpu: Json, findings: list[Json]) -> list[Json]:
+    """Each has `met`, which is None where the value was not read. The node's own policy plays no part."""
+    logged = [f for f in findings if gpu["bus_id"] in f["gpus"] and f["id"] == "xid.64" and f["action"] == "rma"]
+    failed = True if logged else gpu["remap_failure"]
+    pages = [gpu.get("retired_pages_single_bit"), gpu.get("retired_pages_double_bit")]
+    if None not in pages:
+        total = sum(filter(None, pages))
+        return [
+            _row(f"{_MOST_RETIRED_PAGES} retired pages (DCGM's limit)", total >= _MOST_RETIRED_PAGES, str(total)),
+            _row("A page could not be retired", bool(logged), "Xid 64" if logged else "no Xid 64"),
+        ]
+    rows, sram = gpu.get("remapped_rows_uncorrected"), gpu.get("sram_threshold_exceeded")
+    too_many = None if rows is None else rows >= _MOST_UNCORRECTED_REMAPS
+    return [
+        _row("Row remapping failed", failed, "Xid 64" if logged and not gpu.get("remap_failure") else _flag(failed)),
+        _row(f"{_MOST_UNCORRECTED_REMAPS} rows remapped for uncorrectable errors", too_many, str(rows)),
+        _row("SRAM error threshold exceeded", sram, _flag(sram)),
+    ]
+
+
+def _row(criterion: str, met: bool | None, reading: str) -> Json:
+    return {"criterion": criterion, "met": met, "reading": "not read" if met is None else reading}
+
+
+def _flag(value: bool | None) -> str:
+    return "Yes" if value else "No"
+
+
+def conclusion(gpus: list[Json], node: Json) -> Json:
+    """`gpus` have their `criteria` and a `label`."""
+    met = [f"{row['criterion']} on {gpu['label']}" for gpu in gpus for row in gpu["criteria"] if row["met"]]
+    if met:
+        return {"met": True, "statement": f"An RMA criterion is met. {'. '.join(met)}. {_DECIDES}"}
+    unread = [gpu["label"] for gpu in gpus if all(row["met"] is None for row in gpu["criteria"])]
+    if unread or not gpus:
+        which = ", ".join(unread) if 0 < len(unread) < len(gpus) else "the GPUs"
+        return {"met": None, "statement": f"No RMA criterion is known to be met: {which} could not be read."}
+    return {"met": False, "statement": f"No RMA criterion is met.{_why_not(node['findings'])}"}
+
+
+def _why_not(findings: list[Json]) -> str:
+    layers = {finding["layer"] for finding in findings}
+    if layers == {"application"}:
+        return " These Xids are raised by a fault in the program, and are no ground for an RMA."
+    if any(finding["action"] == "rma" for finding in findings):
+        return " The call for a replacement comes from DCGM or from the site's policy; see the findings."
+    if any(finding["action"] == "service" for finding in findings):
+        return " The findings call for service all the same."
+    if any(finding["id"].startswith(("memory.", "xid.48", "xid.63", "xid.94", "xid.95")) for finding in findings):
+        return " A single uncorrectable error, a pending remap or corrected errors are no ground for one."
+    return ""

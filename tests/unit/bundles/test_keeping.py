@@ -1,0 +1,70 @@
+import os
+import shutil
+import time
+
+import pytest
+
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils import _run_archive, _runs
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_stamps import iso_time
+
+
+def make_run(parent, name, days_old, playbook="triage", finished=True):
+    (parent / name / "bundles").mkdir(parents=True)
+    (parent / name / "bundles/gpu01.tar.gz").write_text("x")
+    _runs.mark(str(parent / name), playbook, iso_time(time.time() - days_old * 86400), finished)
+
+
+@pytest.mark.parametrize(
+    ("days", "count", "gone"),
+    [
+        (None, None, set()),
+        (7, None, {"a", "accepted"}),
+        (None, 2, {"a", "b"}),
+        (30, 3, {"a", "accepted"}),
+        (0.01, 1, {"a", "b", "c", "accepted"}),
+    ],
+)
+def test_retention_by_age_and_by_count(tmp_path, days, count, gone):
+    make_run(tmp_path, "accepted", 50, "acceptance")
+    make_run(tmp_path, "going-on", 0.2, finished=False)
+    for name, age in (("a", 10), ("b", 3), ("c", 2), ("d", 1)):
+        make_run(tmp_path, name, age)
+    before = set(os.listdir(tmp_path))
+    assert set(_runs.prune(str(tmp_path), "d", days, count)) == before - set(os.listdir(tmp_path)) == gone
+
+
+def test_only_our_own_files_are_removed(tmp_path):
+    parent, outside = tmp_path / "runs", tmp_path / "outside"
+    for name in ("old", "noted", "linked"):
+        make_run(parent, name, 10)
+    make_run(outside, "link", 10)
+    make_run(parent, "new", 0)
+    shutil.copytree(parent / "old", parent / "old-for-the-rma")
+    (parent / "link").symlink_to(outside / "link")
+    (parent / "noted/notes.txt").write_text("mine")
+    shutil.rmtree(parent / "linked/bundles")
+    (parent / "linked/bundles").symlink_to(outside / "link/bundles")
+    (parent / "20200101T000000Z-triage").mkdir()
+    (parent / "20200101T000000Z-triage/run.json").write_text('{"tool": "another"}')
+    _runs.prune(str(parent), "new", 1, 1)
+    assert sorted(os.listdir(parent)) == [
+        "20200101T000000Z-triage",
+        "latest",
+        "link",
+        "linked",
+        "new",
+        "noted",
+        "old-for-the-rma",
+    ]
+    assert os.listdir(parent / "noted") == ["notes.txt"]
+    assert (outside / "link/bundles/gpu01.tar.gz").exists() and (
+        parent / "old-for-the-rma/bundles/gpu01.tar.gz"
+    ).exists()
+
+
+def test_a_run_that_arrives_damaged_is_not_stored(tmp_path):
+    files = {"report.json": {"size_bytes": 1, "mode": 0o644, "sha256": "0" * 64}}
+    arrived = _run_archive.prepare(str(tmp_path), files, None)
+    with pytest.raises(OSError, match="arrived with another checksum"):
+        _run_archive.commit(arrived, files, {"name": "run", "playbook": "triage", "created": iso_time(0)})
+    assert os.listdir(tmp_path) == []
