@@ -47,7 +47,9 @@ def over_ssh(
         launcher = _with_a_login(folder, full) if through_sudo else []
         listed = list(addresses.values())
         for start in range(0, len(listed), _ADDRESSES_PER_SSHD):
-            servers.enter_context(_sshd([*launcher, sshd], folder, listed[start : start + _ADDRESSES_PER_SSHD], port))
+            served = listed[start : start + _ADDRESSES_PER_SSHD]
+            pid = servers.enter_context(_sshd([*launcher, sshd], folder, served, port))
+            inventory.with_name("sshd.pid").write_text(f"{pid}\n")  # the last one's, for a test that drops connections
         servers.callback(_close_connections, folder / "control")
 
         for name, variables in hosts.items():
@@ -88,7 +90,7 @@ def _free_port() -> int:
 
 
 @contextlib.contextmanager
-def _sshd(program: list[str], folder: Path, addresses: list[str], port: int) -> Iterator[None]:
+def _sshd(program: list[str], folder: Path, addresses: list[str], port: int) -> Iterator[int]:
     if os.geteuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)  # its compiled-in folder for privilege separation
     config, log = folder / f"{addresses[0]}.conf", folder / f"{addresses[0]}.log"
@@ -106,7 +108,7 @@ def _sshd(program: list[str], folder: Path, addresses: list[str], port: int) -> 
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"sshd did not start: {log.read_text() if log.exists() else 'no log'}")
             time.sleep(0.05)
-        yield
+        yield server.pid
     finally:
         server.terminate()
         server.wait()

@@ -18,6 +18,8 @@ PLAYBOOKS = {
     "enforce": "set persistence mode, ECC, Fabric Manager and limits",
     "drain": "triage, and drain the faulty nodes within the budget",
     "remediate": "drain, recover, test and return the faulty nodes",
+    "acceptance": "test idle nodes against their profile, and write a certificate for each",
+    "find-slow-node": "find the nodes that slow an all-reduce down",
     "return-to-service": "test nodes that are out, lift their quarantine and resume them",
 }
 
@@ -94,7 +96,7 @@ def _add_offline_commands(command: Callable[[str, str, str], argparse.ArgumentPa
     report.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write the report to")
 
     case = command("case", "_offline:case", "make a support or RMA packet from a run")
-    case.add_argument("run", metavar="RUN", help="a run's folder, such as gpufleet-reports/latest")
+    case.add_argument("run", metavar="RUN", help="a run's folder, such as gpufleet-reports/latest, or a bundle")
     case.add_argument("nodes", nargs="+", metavar="NODE")
     case.add_argument("-o", "--output", metavar="DIR", help="a new folder for the packet")
     case.add_argument("--command", dest="failing_command", metavar="TEXT", help="the command that fails")
@@ -103,6 +105,12 @@ def _add_offline_commands(command: Callable[[str, str, str], argparse.ArgumentPa
     case.add_argument("--tried", help="what was tried outside gpufleet; may be repeated", **repeated)
     case.add_argument("--redact", action="store_true", help="replace host names, user names and addresses")
     case.add_argument("--redact-word", help="redact, and replace this word too; may be repeated", **repeated)
+
+    baseline = command("baseline", "_offline:baseline", "write a profile from an acceptance run on good nodes")
+    baseline.add_argument("run", metavar="RUN", help="the run's folder")
+    baseline.add_argument("nodes", nargs="*", metavar="NODE", help="the good nodes (default: all that did not fail)")
+    baseline.add_argument("-o", "--output", metavar="FILE", help="a new file for group_vars (default: standard output)")
+    baseline.add_argument("--margin", type=float, default=5, metavar="PERCENT", help="below the median (default: 5)")
 
 
 def _add_simulator_verbs(parser: argparse.ArgumentParser) -> None:
@@ -120,6 +128,9 @@ def _add_simulator_verbs(parser: argparse.ArgumentParser) -> None:
     create = verb("create", "create the nodes, and DIR/inventory.yml")
     create.add_argument("--nodes", type=int, default=32, help="how many (default: 32)")
     create.add_argument("--model", default="h100", help="a100, h100 (default), b200, l40s or v100")
+    create.add_argument(
+        "--tools-take", type=float, default=0, metavar="S", help="seconds for a diagnostic or a benchmark"
+    )
     create.add_argument("--fault", action="append", default=[], metavar=fault["metavar"], help=fault["help"])
     verb("fault", "add faults to a fleet").add_argument(
         "fault", nargs="+", metavar=fault["metavar"], help=fault["help"]

@@ -1,22 +1,36 @@
-"""`gpufleet report` and `gpufleet case`: work on what runs have stored, with no access to the nodes."""
+"""`gpufleet report`, `case` and `baseline`: work on what runs have stored, with no access to the nodes."""
 
 from __future__ import annotations
 
 import argparse
+import sys
 import time
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_stamps import iso_time
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import suggestion
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs import MARKER
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._acceptance.baseline import (
+    BaselineError,
+    draw_profile,
+)
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._bundles.reading import Bundle
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._case.packet import Request, key_path, write_packet
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fleet.merging import merge
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.store import write_report
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import file_name, printable
-from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._stored_runs import load_report, sightings
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._stored_runs import (
+    bundles_of,
+    earlier_bundles,
+    load_report,
+    sightings,
+)
 
 from ._exit import BY_STATUS, UserError
-from ._files import as_user_errors
+from ._files import as_user_errors, read_file
 from ._terminal import show_fleet
 
 
@@ -45,12 +59,12 @@ def case(arguments: argparse.Namespace) -> int:
     with as_user_errors():
         if target.exists() and not (target.is_dir() and not any(target.iterdir())):
             raise UserError(f"{target} exists already; choose another folder with -o")
-        run, stored = load_report(Path(arguments.run))
+        stored, paths = _open_for_a_case(Path(arguments.run), names, created)
         for name in (name for name in names or [""] if name not in stored["nodes"]):
             hint = suggestion(name, stored["nodes"]) if len(stored["nodes"]) <= 64 else "its report lists them"
             raise UserError(printable(f"the run has no node '{name}'; {hint}"))
         given = (arguments.failing_command, arguments.change, arguments.tried)
-        written = write_packet(run, stored, Request(names, created, *given, redact, arguments.redact_word), target)
+        written = write_packet(stored, paths, Request(created, *given, redact, arguments.redact_word, _say), target)
     lines = []
     for name, node in zip(names, written["nodes"]):
         lines.append(f"{name}{' (as ' + node['name'] + ')' if redact else ''}: {node['rma']['statement']}")
@@ -60,4 +74,42 @@ def case(arguments: argparse.Namespace) -> int:
     if redact:
         lines.append(f"The stand-ins are listed in {key_path(target)}. Keep that, and read the packet before it goes.")
     print("\n".join(map(printable, [*lines, f"Packet: {target}/case.html"])))
+    return 0
+
+
+def _open_for_a_case(source: Path, names: list[str], now: str) -> tuple[dict[str, Any], dict[str, list[Path]]]:
+    """Return the report, and each node's bundles."""
+    if source.is_file() and source.suffix != ".json":
+        return merge(sightings([source]), now, source.parent), {
+            name: [source] * isinstance(read_file(str(source)), Bundle) for name in names
+        }
+    folder, stored = load_report(source)
+    origins = [stored["sources"][name]["path"] for name in names if name in stored.get("sources", {})]
+    if origins:
+        raise UserError(printable(f"{source} is a merged report; give the run or the bundle itself: {origins[0]}"))
+    own = {name: [one["path"] for one in bundles_of(folder, stored, name)] for name in names}
+    return stored, {name: paths or earlier_bundles(folder, name) for name, paths in own.items()}
+
+
+def _say(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def baseline(arguments: argparse.Namespace) -> int:
+    if not 0 <= arguments.margin < 100:
+        raise UserError(f"--margin must be from 0 to 99, not {arguments.margin:g}")
+    with as_user_errors():
+        try:
+            profile, notes = draw_profile(load_report(Path(arguments.run))[1], arguments.nodes, arguments.margin)
+        except BaselineError as error:
+            raise UserError(printable(error)) from error
+        text = yaml.safe_dump({"gpufleet_profile": profile}, sort_keys=False, explicit_start=True)
+        if "{{" in text or "{%" in text:  # Ansible would run it
+            raise UserError("a node's own text in this run looks like a template, and cannot go into a profile")
+        if arguments.output:
+            with open(arguments.output, "x", encoding="utf-8") as file:
+                file.write(text)
+    print(f"Wrote {arguments.output}" if arguments.output else text.rstrip())
+    for note in notes:
+        _say(note)
     return 0

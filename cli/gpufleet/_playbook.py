@@ -21,10 +21,11 @@ from rich.text import Text
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.text import clean
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._collection import ROOT
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._following import PROGRESS
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.table import render_plan
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import printable
 
-from ._exit import BAD_INPUT, BY_STATUS, UserError
+from ._exit import BAD_INPUT, BY_RESULT, BY_STATUS, UserError
 from ._terminal import console, show_fleet, status_text
 
 # ansible-runner gives Ansible a terminal of its own, so its questions are asked here and passed on.
@@ -48,6 +49,9 @@ class _Watcher:
 
     def on_event(self, event: dict[str, Any]) -> bool:
         kind, data = event.get("event"), event.get("event_data", {})
+        for line in clean(event.get("stdout") or "").splitlines():
+            if line.startswith(PROGRESS):
+                self._progress.console.print(printable(line.removeprefix(PROGRESS)), soft_wrap=True)
         if kind == "playbook_on_task_start":
             self._started = 0
             self._progress.update(self._bar, description=data.get("task", ""), completed=0)
@@ -105,7 +109,9 @@ def run(arguments: argparse.Namespace) -> int:
     show_fleet(report, watcher.folder)
     for failure in watcher.failures:
         print(f"gpufleet: {failure}", file=sys.stderr)
-    return BAD_INPUT if watcher.failures or report["failures"] else BY_STATUS[report["status"]]
+    if watcher.failures or report["failures"]:
+        return BAD_INPUT
+    return BY_RESULT[report["acceptance"]["result"]] if report["acceptance"] else BY_STATUS[report["status"]]
 
 
 def _existing(source: str) -> str:

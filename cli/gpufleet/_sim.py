@@ -34,7 +34,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _create(arguments: argparse.Namespace) -> None:
-    inventory = _fleet.create(Path(arguments.folder), arguments.nodes, arguments.model, arguments.fault)
+    inventory = _fleet.create(
+        Path(arguments.folder), arguments.nodes, arguments.model, arguments.fault, arguments.tools_take
+    )
     print(f"Created {arguments.nodes} simulated {arguments.model} nodes, with {len(arguments.fault)} faults. Next:")
     print(f"  gpufleet triage -i {shlex.quote(str(inventory))}")
 

@@ -13,10 +13,9 @@ from ansible.utils.display import Display
 from ..module_utils._actions import STATUSES
 from ..module_utils._parsers.log_stamps import iso_time
 from ..plugin_utils._ansible_values import native, readable
-from ..plugin_utils._fleet.actions import gather_actions, latest_verdict
 from ..plugin_utils._fleet.bundles import gather_bundles
-from ..plugin_utils._fleet.results import judge_fleet
-from ..plugin_utils._report.model import build_report, tally
+from ..plugin_utils._fleet.play import added_findings, is_due, judge_play
+from ..plugin_utils._report.model import acceptance_tally, build_report, tally
 from ..plugin_utils._report.store import COPIED_VARIABLES, new_run_folder, write_run
 from ..plugin_utils._report.table import render_table
 
@@ -43,17 +42,18 @@ class ActionModule(ActionBase):
         options = native(self.validate_argument_spec(_OPTIONS)[1])
         hostvars = {native(host): task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
         results = {host: native(own.get(options["variable"])) or {} for host, own in hostvars.items()}
-        due = [host for host, result in results.items() if "examination" in result and not self._task.check_mode]
-        if options["draft"] == "before_bundles" and not due:
+        collects = not self._task.check_mode and any("examination" in result for result in results.values())
+        if options["draft"] == "before_bundles" and not collects:
             return {"changed": False, "due": []}
 
         changes = {host: [native(own.get(name)) for name in options["changes"]] for host, own in hostvars.items()}
-        nodes = judge_fleet({host: {**results[host], **(latest_verdict(changes[host]) or {})} for host in results})
-        actions, failures = gather_actions(changes)
+        nodes, of_later_tasks = judge_play(results, changes)
+        due = [host for host, node in nodes.items() if collects and is_due(results[host], node, options["bundle"])]
+        if options["draft"] == "before_bundles" and not due:
+            return {"changed": False, "due": []}
         sources = native(task_vars.get("ansible_inventory_sources", []))
         report = build_report(nodes, options["playbook"], iso_time(time.time()), options["note"], sources)
-        report.update(check_mode=bool(self._task.check_mode), actions=actions, failures=failures)
-        report["finished"] = options["draft"] == "never"
+        report.update(of_later_tasks, check_mode=bool(self._task.check_mode), finished=options["draft"] == "never")
         try:
             folder = self._write(report, options, hostvars, results, changes)
         except OSError as error:
@@ -65,13 +65,16 @@ class ActionModule(ActionBase):
         if options["draft"] != "never":
             if options["draft"] == "before_bundles":
                 Display().display(f"{tally(report)}. While the bundles are collected, see {folder}/report.html")
-            odd = {host: [f for f in nodes[host]["findings"] if f["id"].startswith("fleet.")] for host in due}
+            odd = {host: added_findings(nodes[host]) for host in due}
             return {**result, "due": due, "fleet_findings": {host: found for host, found in odd.items() if found}}
         result["table"] = render_table(report, str(folder))
         if "gpufleet.diagnostics.summary" not in constants.CALLBACKS_ENABLED:
             Display().display(result["table"])
+        excused = ("pass", "incomplete") if report["check_mode"] else ("pass",)
         if report["failures"]:
             result.update(failed=True, msg="; ".join(report["failures"][:5]))
+        elif report["acceptance"] and report["acceptance"]["result"] not in excused:
+            result.update(failed=True, msg=acceptance_tally(report))
         elif options["fail_on"] != "never" and STATUSES.index(report["status"]) >= STATUSES.index(options["fail_on"]):
             result.update(failed=True, msg=f"{tally(report)}, and gpufleet_fail_on is {options['fail_on']}")
         return result

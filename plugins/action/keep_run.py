@@ -12,7 +12,6 @@ from ansible.utils.display import Display
 
 from ..module_utils import _runs
 from ..module_utils._bundles.archive import checksum
-from ..module_utils._parsers.log_stamps import iso_time
 from ..plugin_utils._ansible_values import native
 from ..plugin_utils._report.text import printable
 from ..plugin_utils._transfer import call_module, login_uid, upload
@@ -55,7 +54,7 @@ class ActionModule(ActionBase):
                 raise AnsibleError(result["msg"])
             return result
 
-        files = {name: _describe(folder / name) for name in _runs.files_in(str(folder))}
+        files = {name: _describe(folder / name) for name in run.files}
         arriving = step(name="prepare", files=files, owner=login_uid(self))["arriving"]
         try:
             for number, name in enumerate(sorted(files)):
@@ -64,8 +63,7 @@ class ActionModule(ActionBase):
             with contextlib.suppress(AnsibleError):
                 step(name="discard", arriving=arriving)
             raise
-        about = {"name": run.name, "playbook": run.playbook, "created": iso_time(run.created)}
-        stored = step(name="commit", arriving=arriving, files=files, run=about)
+        stored = step(name="commit", arriving=arriving, files=files, run=run._asdict())
         self._remove_tmp_path(self._connection._shell.tmpdir)
         return {key: stored[key] for key in ("archived", "removed")}
 

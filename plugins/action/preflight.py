@@ -32,9 +32,10 @@ class ActionModule(ActionBase):
             problem if len(hosts) == len(values) else f"{problem} (for {', '.join(hosts[:5])})"
             for problem, hosts in hosts_by_problem.items()
         ]
-        archive_host = values[task_vars["inventory_hostname"]].get("gpufleet_archive_host")
-        if archive_host and archive_host not in [*task_vars["groups"]["all"], "localhost"]:
-            messages.append(f"gpufleet_archive_host is {archive_host!r}, which is no host of the inventory")
+        for name in ("gpufleet_archive_host", "gpufleet_launch_host"):
+            host = values[task_vars["inventory_hostname"]].get(name)
+            if host and host not in [*task_vars["groups"]["all"], "localhost"]:
+                messages.append(f"{name} is {host!r}, which is no host of the inventory")
         try:
             if options["output_dir"]:
                 check_writable(options["output_dir"])

@@ -65,6 +65,35 @@ options:
     description: The most MiB of logs, before compression, up to 3072. Of a file that does not fit, the end is kept.
     type: float
     default: 1024
+  note:
+    description: A line for the top of any report that is built from the bundle.
+    type: str
+    default: ""
+"""
+
+    BENCHMARK = r"""
+options:
+  deadline:
+    description: Seconds until the benchmark counts as hung, and is killed.
+    type: float
+    default: 600
+notes:
+  - Also returns C(reason) unless the result is V(ok), C(refused), and the run's C(command), C(exit_code) and
+    C(duration_s).
+"""
+
+    JOB = r"""
+options:
+  reconnect_timeout:
+    description: Seconds for which the connection may be lost. After that the task gives up, and the work stops itself.
+    type: float
+    default: 600
+  job:
+    description: Set by the action plugin.
+    type: dict
+    default: {}
+notes:
+  - The work runs detached from the SSH session. The task prints its progress, and connects again if need be.
 """
 
     CHANGES = r"""

@@ -63,11 +63,11 @@ class Policy:
 
 def load_policy(policy: object = None, expected: object = None) -> Policy:
     """Build a Policy from the values of gpufleet_policy and gpufleet_expected."""
-    sections = _mapping(policy, "policy", ("thresholds", "xids", "findings"))
-    thresholds = _mapping(sections.get("thresholds"), "policy.thresholds", [f.name for f in fields(Thresholds)])
-    declared = _mapping(expected, "expected", _EXPECTED)
+    sections = as_mapping(policy, "policy", ("thresholds", "xids", "findings"))
+    thresholds = as_mapping(sections.get("thresholds"), "policy.thresholds", [f.name for f in fields(Thresholds)])
+    declared = as_mapping(expected, "expected", _EXPECTED)
     return Policy(
-        Thresholds(**{key: _number(value, f"policy.thresholds.{key}") for key, value in thresholds.items()}),
+        Thresholds(**{key: as_number(value, f"policy.thresholds.{key}") for key, value in thresholds.items()}),
         Expected(**{k: _EXPECTED[k](v, f"expected.{k}") for k, v in declared.items() if v is not None}),
         _overrides(sections),
         {"policy": policy, "expected": expected},
@@ -84,11 +84,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def _overrides(sections: Mapping[str, Any]) -> dict[str, Override]:
     overrides = {}
-    for code, value in _mapping(sections.get("xids"), "policy.xids").items():
+    for code, value in as_mapping(sections.get("xids"), "policy.xids").items():
         if not re.fullmatch(r"[0-9]{1,5}", code):
             raise PolicyError(f"policy.xids: '{code}' is not an Xid number")
         overrides[f"xid.{int(code)}"] = _override(value, f"policy.xids.{code}")
-    for name, value in _mapping(sections.get("findings"), "policy.findings").items():
+    for name, value in as_mapping(sections.get("findings"), "policy.findings").items():
         if name not in KINDS and not re.fullmatch(r"s?xid\.[1-9][0-9]{0,4}", name):
             raise PolicyError(f"policy.findings: unknown finding '{name}'; {suggestion(name, KINDS)}")
         overrides[name] = _override(value, f"policy.findings.{name}")
@@ -96,7 +96,7 @@ def _overrides(sections: Mapping[str, Any]) -> dict[str, Override]:
 
 
 def _override(value: object, where: str) -> Override:
-    given = {"action": value} if isinstance(value, str) else _mapping(value, where, ("action", "drain"))
+    given = {"action": value} if isinstance(value, str) else as_mapping(value, where, ("action", "drain"))
     action = given.get("action")
     if action not in ACTIONS:
         raise PolicyError(f"{where}: {action!r} is not an action; {suggestion(str(action), ACTIONS)}")
@@ -106,7 +106,7 @@ def _override(value: object, where: str) -> Override:
     return Override(action, drain)
 
 
-def _mapping(value: object, where: str, known: Iterable[str] | None = None) -> dict[str, Any]:
+def as_mapping(value: object, where: str, known: Iterable[str] | None = None) -> dict[str, Any]:
     if value is None:
         return {}
     if not isinstance(value, Mapping):
@@ -118,14 +118,14 @@ def _mapping(value: object, where: str, known: Iterable[str] | None = None) -> d
     return result
 
 
-def _number(value: object, where: str) -> float:
+def as_number(value: object, where: str) -> float:
     # Templated inventory values arrive as strings before ansible-core 2.19.
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", str(value)):
         raise PolicyError(f"{where} must be a number, zero or more, not {value!r}")
     return float(str(value))
 
 
-def _count(value: object, where: str) -> int:
+def as_count(value: object, where: str) -> int:
     if not re.fullmatch(r"[0-9]+", str(value)):
         raise PolicyError(f"{where} must be a whole number, zero or more, not {value!r}")
     return int(str(value))
@@ -150,11 +150,11 @@ def _names_or(convert: Callable[[object, str], object]) -> Callable[[object, str
 
 
 _EXPECTED: dict[str, Callable[[object, str], Any]] = {
-    "gpu_count": _count,
-    "nvlinks": _count,
-    "pcie_width": _count,
-    "infiniband_ports": _names_or(_count),
-    "infiniband_rate_gbps": _count,
+    "gpu_count": as_count,
+    "nvlinks": as_count,
+    "pcie_width": as_count,
+    "infiniband_ports": _names_or(as_count),
+    "infiniband_rate_gbps": as_count,
     "fabric_manager": _flag,
     "mig": _names_or(_flag),
     "ecc": _flag,

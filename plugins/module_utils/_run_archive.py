@@ -42,7 +42,7 @@ def commit(arrived: str, files: Mapping[str, Any], run: Mapping[str, Any]) -> st
         os.replace(draft, folder)
     finally:
         discard(arrived)
-    _runs.mark(folder, run["playbook"], run["created"], finished=True)
+    _runs.mark(folder, _runs.Run(**run))
     return folder
 
 

@@ -18,11 +18,19 @@ _DAY_S = 86400
 
 
 class Run(NamedTuple):
+    """These fields are those of run.json: add to them with a default, and rename none."""
+
     name: str
     playbook: str
-    created: float
+    created: str
     finished: bool
-    files: list[str]
+    files: list[str]  # those that gpufleet wrote
+    evidence_of: list[str]  # the faulty nodes of which it has a bundle
+    well: list[str]  # the nodes that it found healthy or degraded
+
+    @property
+    def epoch(self) -> float:
+        return calendar.timegm(time.strptime(self.created, "%Y-%m-%dT%H:%M:%SZ"))
 
 
 def claim(parent: str, stem: str) -> str:
@@ -36,16 +44,15 @@ def claim(parent: str, stem: str) -> str:
     return folder
 
 
-def files_in(folder: str) -> list[str]:
+def _files_in(folder: str) -> list[str]:
     paths = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
     return sorted(os.path.relpath(path, folder) for path in paths if path != os.path.join(folder, MARKER))
 
 
-def mark(folder: str, playbook: str, created: str, finished: bool) -> None:
-    """Note that the folder is a run of ours and which files are, and point `latest` at it."""
+def mark(folder: str, run: Run) -> None:
+    """Note that the folder is a run of ours, and point `latest` at it."""
     name = os.path.basename(folder)
-    marker = {"format": FORMAT, "tool": "gpufleet", "name": name, "playbook": playbook, "created": created}
-    text = json.dumps({**marker, "finished": finished, "files": files_in(folder)}, indent=1)
+    text = json.dumps({"format": FORMAT, "tool": "gpufleet", **run._asdict(), "name": name})
     write_atomically(os.path.join(folder, MARKER), text.encode())
     link = os.path.join(os.path.dirname(folder), f".latest-{name}")
     os.symlink(name, link)
@@ -59,21 +66,28 @@ def own_run(folder: str) -> Run | None:
             marker: Any = json.load(file)
         if os.path.islink(folder) or (marker["tool"], marker["format"]) != ("gpufleet", FORMAT):
             return None
-        created = calendar.timegm(time.strptime(marker["created"], "%Y-%m-%dT%H:%M:%SZ"))
-        run = Run(marker["name"], str(marker["playbook"]), created, marker["finished"], [*map(str, marker["files"])])
+        run = Run(**{key: marker[key] for key in Run._fields})
+        if run.epoch < 0 or not all(isinstance(names, list) for names in (run.files, run.evidence_of, run.well)):
+            return None
     except (KeyError, OSError, TypeError, ValueError):
         return None
     return run if run.name == os.path.basename(folder) else None
 
 
 def expired(runs: list[Run], now: float, keep_days: float | None, keep_runs: int | None) -> list[Run]:
-    """Each playbook's runs count apart, so that frequent triages do not push an acceptance run out."""
+    """Each playbook's runs count apart, so that frequent triages do not push an acceptance run out.
+
+    A bundle is collected once for each incident, so a node's last one stays until a later run finds that node well.
+    """
     gone, seen = [], dict.fromkeys((run.playbook for run in runs), 0)
+    settled: set[str] = set()
     for run in sorted(runs, key=lambda run: (run.created, len(run.name), run.name), reverse=True):
-        if run.finished or now - run.created > _DAY_S:  # else it may be going on
+        age_s, needed = now - run.epoch, not settled.issuperset(run.evidence_of)
+        settled.update(run.well, run.evidence_of)
+        if run.finished or age_s > _DAY_S:  # else it may be going on
             seen[run.playbook] += 1
-            if (keep_runs and seen[run.playbook] > keep_runs) or (keep_days and now - run.created > keep_days * _DAY_S):
-                gone.append(run)
+            old = (keep_runs and seen[run.playbook] > keep_runs) or (keep_days and age_s > keep_days * _DAY_S)
+            gone += [run] if old and not needed else []
     return gone
 
 
@@ -86,7 +100,7 @@ def prune(parent: str, current: str, keep_days: float | None, keep_runs: int | N
     for run in (run for run in old if run.name not in (current, latest)):
         folder, ours = os.path.join(parent, run.name), set(run.files)
         # The marker goes last, so that the next run finishes a removal that was cut off.
-        for name in [*(name for name in files_in(folder) if name in ours), MARKER]:
+        for name in [*(name for name in _files_in(folder) if name in ours), MARKER]:
             with contextlib.suppress(FileNotFoundError):
                 os.remove(os.path.join(folder, name))
         for place, _, _ in os.walk(folder, topdown=False):

@@ -9,6 +9,7 @@ short_description: Compare the play's nodes with each other, and write the repor
 description:
   - Runs on the controller, with C(run_once), on the registered results of M(gpufleet.diagnostics.node_triage).
   - A host without such a result is reported as V(unknown), with Ansible's reason.
+  - After an acceptance run it also writes the certificates and C(junit.xml), and fails unless every node passed.
   - Writes C(report.json), C(report.md), C(report.html) and C(inventory.yml), also in check mode, and prints the table.
 author: The gpufleet developers (!UNKNOWN)
 options:
@@ -27,7 +28,7 @@ options:
     description: The name under which each host's result of M(gpufleet.diagnostics.node_bundle) is registered.
     type: str
   bundle:
-    description: With V(always), a node that could not be examined is listed as having given no bundle.
+    description: With V(always), a node that passed its acceptance is due too, and one that gave no bundle is listed.
     type: str
     choices: [faulty, always, never]
     default: never

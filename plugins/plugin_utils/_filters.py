@@ -7,7 +7,7 @@ from typing import Any
 
 from ..module_utils._actions import ACTIONS, STATUSES
 from ..module_utils._facts.model import Facts
-from ..module_utils._parsers import dcgm, fabric_log, infiniband, kernel_log, pci, services
+from ..module_utils._parsers import dcgm, fabric_log, infiniband, kernel_log, nccl_tests, nvbandwidth, pci, services
 from ..module_utils._parsers.text import clean
 from ..module_utils._plain import plain
 from ..module_utils._policy import Policy, load_policy, suggestion
@@ -65,6 +65,14 @@ def parse_lspci(text: object) -> list[Json]:
 
 def parse_ibstat(text: object) -> Json:
     return dict(plain(infiniband.parse(_text(text, infiniband.looks_like, "ibstat"))))
+
+
+def parse_nccl_tests(text: object) -> list[Json]:
+    return list(plain(nccl_tests.parse(_text(text, nccl_tests.looks_like, "nccl-tests"))))
+
+
+def parse_nvbandwidth(text: object) -> Json:
+    return dict(plain(nvbandwidth.parse(_text(text, nvbandwidth.looks_like, "nvbandwidth"))))
 
 
 def judge_output(texts: object, policy: object = None, expected: object = None) -> Json:
@@ -125,6 +133,8 @@ FILTERS: tuple[Callable[..., Any], ...] = (
     parse_fabric_manager,
     parse_lspci,
     parse_ibstat,
+    parse_nccl_tests,
+    parse_nvbandwidth,
     judge_output,
     select_nodes,
     select_findings,

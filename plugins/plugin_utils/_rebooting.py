@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from typing import Any
 
@@ -11,7 +10,7 @@ from ansible.errors import AnsibleError
 from ..module_utils._bundles.options import BUNDLE_OPTIONS
 from ..module_utils._operations.common import Account
 from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS
-from ._transfer import call_module
+from ._transfer import call_module, start_afresh
 
 Json = dict[str, Any]
 
@@ -30,9 +29,7 @@ def reboot(action: Any, task_vars: Any, reason: str, evidence_kept: bool = False
         try:
             return call_module(action, "node_reboot", {**options, "phase": phase}, task_vars)
         except AnsibleError as error:
-            action._connection._shell.tmpdir = None  # the reboot may have emptied it
-            with contextlib.suppress(AnsibleError):
-                action._connection.reset()  # its shared SSH connection is dead
+            start_afresh(action)
             return {"failed": True, "msg": str(error)}
 
     def failure(message: str) -> Json:

@@ -15,6 +15,8 @@ from ..module_utils._parsers import (
     fabric_log,
     infiniband,
     kernel_log,
+    nccl_tests,
+    nvbandwidth,
     pci,
     services,
     smi_csv,
@@ -28,10 +30,12 @@ from ..module_utils._parsers import (
 from ..module_utils._parsers.gpu import SmiReport
 from ..module_utils._parsers.text import clean
 from ..module_utils._policy import Policy
-from ..module_utils._rules.verdict import Look, conclude
+from ..module_utils._rules.finding import Finding
+from ..module_utils._rules.verdict import Look, apply_overrides, conclude
 from ._bug_report import sections
 from ._bug_report.facts import add_bug_report, outputs
 from ._bug_report.sections import BugReport
+from ._saved_benchmarks import benchmarks_view, judge_benchmarks, read_nccl_tests, read_nvbandwidth
 from ._saved_files import SavedFile
 
 Reader = Callable[[Facts, str, str], None]  # facts, text, the file's name
@@ -125,6 +129,8 @@ FORMATS = (
     Format("Fabric Manager's log", fabric_log.looks_like, _read_fabric_log),
     Format("lspci", pci.looks_like_lspci, _read_lspci),
     Format("ibstat", infiniband.looks_like, _read_ports),
+    Format("nccl-tests", nccl_tests.looks_like, read_nccl_tests),
+    Format("nvbandwidth", nvbandwidth.looks_like, read_nvbandwidth),
 )
 
 
@@ -164,16 +170,20 @@ def read_saved(texts: Iterable[tuple[str, str | BugReport]]) -> Facts:
 
 def judge_saved(facts: Facts, policy: Policy) -> dict[str, Any]:
     look = Look(facts, policy)
-    shown = _checks_shown(facts)
+    shown, benchmarks = _checks_shown(facts), judge_benchmarks(facts)
+    look.findings += apply_overrides((one for one in benchmarks if isinstance(one, Finding)), policy)
+    look.unchecked += [one for one in benchmarks if isinstance(one, Unchecked)]
     look.unchecked += [Unchecked(check, "not in the files given") for check, seen in shown.items() if not seen]
     failures = facts.messages("no_devices") + facts.messages("no_access")
     if failures and not facts.driver_answers:
         look.unchecked.append(Unchecked("nvidia-smi", failures[0].line, blocking=True))
-    elif not any(shown.values()) and not look.findings:
+    elif not any(shown.values()) and True not in benchmarks and not look.findings:
         look.unchecked.append(Unchecked("node", "the files say nothing of the node's health", blocking=True))
     if look.needs_second_look:
         look.unchecked.append(Unchecked("second look", "a saved reading cannot be taken again; confirm it on the node"))
-    return conclude(look, policy)
+    node = conclude(look, policy)
+    node["facts"].update(benchmarks_view(facts))
+    return node
 
 
 def _checks_shown(facts: Facts) -> dict[str, bool]:

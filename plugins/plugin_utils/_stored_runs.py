@@ -11,20 +11,24 @@ import yaml
 
 from ..module_utils._actions import ACTIONS, STATUSES
 from ..module_utils._bundles.archive import checksum
+from ..module_utils._bundles.collection import SUFFIX
 from ..module_utils._parsers.log_stamps import iso_time
 from ..module_utils._policy import Policy, load_policy
 from ..module_utils._rules.verdict import unknown_node
+from ..module_utils._runs import own_run
+from ._bug_report import sections
 from ._bug_report.facts import host_of
-from ._bundles.members import BundleError
+from ._bundles.members import MAX_BYTES, BundleError, is_archive
 from ._bundles.reading import Bundle
 from ._report.model import SCHEMA
+from ._report.text import file_name
 from ._saved_files import SavedFile, UnreadableFileError, read_saved_file
 from ._saved_output import judge_files
+from ._unpacking import Unpacked
 
 Json = dict[str, Any]
 
 MAX_REPORT_BYTES = 1024**3
-_EVIDENCE = ("*.tar.gz", "*.tgz", "*.tar", "*bug-report*.log", "*bug-report*.log.gz")
 
 
 class Sighting(NamedTuple):
@@ -37,6 +41,7 @@ class Sighting(NamedTuple):
     policy: Policy
     bundles: Json | None = None  # as in a report, with absolute paths
     note: str = ""
+    named_itself: bool = False  # by its host name, which many machines may share
 
 
 def load_report(path: Path) -> tuple[Path, Json]:
@@ -76,7 +81,19 @@ def bundles_of(folder: Path, report: Json, name: str) -> list[Json]:
     """Those that are still there. A report from elsewhere must not be able to name any file of this machine."""
     files = report["bundles"].get(name, {"files": []})["files"]
     placed = [{**one, "path": folder / "bundles" / Path(one["path"]).name} for one in files]
-    return [one for one in placed if one["path"].is_file() and not one["path"].is_symlink()]
+    there = [one for one in placed if one["path"].is_file() and not one["path"].is_symlink()]
+    for one in (one for one in there if one["path"].stat().st_size != one["size_bytes"]):
+        one.update(complete=False, notes=["it no longer has the size with which it arrived", *one["notes"]])
+    return there
+
+
+def earlier_bundles(folder: Path, name: str) -> list[Path]:
+    """Those of the newest run before this one that has any. A triage collects only once for each incident."""
+    for run in sorted((run for run in folder.parent.glob("2*") if run.name < folder.name), reverse=True):
+        path = run / "bundles" / f"{file_name(name)}{SUFFIX}"
+        if own_run(str(run)) and path.is_file() and not path.is_symlink():
+            return [path]
+    return []
 
 
 def sightings(paths: Sequence[Path]) -> Iterator[Sighting]:
@@ -87,13 +104,27 @@ def sightings(paths: Sequence[Path]) -> Iterator[Sighting]:
             yield from _of_run(*load_report(path))
         elif path.is_dir():
             runs = [file.parent for file in path.glob("*/report.json") if not file.parent.is_symlink()]
-            inside = runs or [file for pattern in _EVIDENCE for file in path.glob(pattern)]
-            inside = inside or [folder for folder in [path / "bundles"] if folder.is_dir()]
-            if not inside:
+            files = [file for file in sorted([*path.iterdir(), *path.glob("bundles/*")]) if file.is_file()]
+            found = list(sightings(sorted(runs))) or list(filter(None, map(_found_in_a_folder, files)))
+            if not found:
                 raise UnreadableFileError(f"{path} holds no run, bundle or bug report")
-            yield from sightings(sorted(set(inside)))
+            yield from found
         else:
             yield _of_file(path.resolve())
+
+
+def _found_in_a_folder(path: Path) -> Sighting | None:
+    """Other files are passed over. One that is damaged makes its node unknown, and stops no other."""
+    with path.open("rb") as file:
+        stream = Unpacked(file, MAX_BYTES)
+        head = stream.peek(65536).replace(b"\0", b"").decode("utf-8", "replace").lstrip("\ufeff\ufffd")
+        if not (is_archive(stream) or sections.looks_like(head) or path.name.endswith((SUFFIX, ".tgz"))):
+            return None
+    try:
+        return _of_file(path.resolve())
+    except UnreadableFileError as error:
+        node = unknown_node("bundle", str(error))
+        return Sighting(path.name.removesuffix(SUFFIX), iso_time(path.stat().st_mtime), path, node, Policy())
 
 
 def _of_run(folder: Path, report: Json) -> Iterator[Sighting]:
@@ -125,7 +156,9 @@ def _of_file(path: Path) -> Sighting:
         entry = {"path": path, "size_bytes": path.stat().st_size, "sha256": checksum(str(path))}
         files = [{**entry, "complete": saved.complete, "notes": saved.notes}]
         policy = load_policy(**saved.snapshot.site)
-        return Sighting(saved.node, saved.created, path, node, policy, {"files": files, "error": None, "left": []})
+        return Sighting(
+            saved.node, saved.created, path, node, policy, {"files": files, "error": None, "left": []}, saved.note
+        )
     return _of_bug_report(path, saved)
 
 
@@ -134,4 +167,4 @@ def _of_bug_report(path: Path, saved: SavedFile) -> Sighting:
         raise UnreadableFileError(f"{path} is no run, bundle or bug report; gpufleet inspect reads other output")
     host = host_of(saved.content)
     when = iso_time(host.now or path.stat().st_mtime)
-    return Sighting(host.hostname or path.name, when, path, judge_files([saved], Policy()), Policy())
+    return Sighting(host.hostname or path.name, when, path, judge_files([saved], Policy()), Policy(), named_itself=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,13 @@ def call_module(action: Any, name: str, arguments: dict[str, Any], task_vars: An
     if result.get("failed") and result.get("module_stderr"):  # it never started, and only its shell says why
         result["msg"] = f"{result.pop('module_stderr').strip()[-300:]} ({result['msg'].splitlines()[0]})"
     return result
+
+
+def start_afresh(action: Any) -> None:
+    """After a lost connection: its shared SSH master may be dead, and a reboot may have emptied the remote folder."""
+    action._connection._shell.tmpdir = None
+    with contextlib.suppress(AnsibleError):
+        action._connection.reset()
 
 
 def login_uid(action: Any) -> int | None:

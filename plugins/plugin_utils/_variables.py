@@ -9,9 +9,11 @@ from typing import Any
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
+from ..module_utils._benchmarks import size_bytes
 from ..module_utils._bundles.assembly import MOST_LOG_MB
 from ..module_utils._policy import PolicyError, load_policy
 from ..module_utils._schedulers.budget import limit_of
+from ._acceptance.profiles import read_declared
 from ._collection import ROOT
 
 PREFIX = "gpufleet_"
@@ -26,6 +28,14 @@ def _within(low: float, high: float) -> Callable[[float], str | None]:
 
 def _absolute(paths: list[str]) -> str | None:
     return None if all(path.startswith("/") for path in paths) else "must hold absolute paths"
+
+
+def _size(value: str) -> str | None:
+    try:
+        size_bytes(value)
+    except ValueError:
+        return "must be a size such as 256M or 4G"
+    return None
 
 
 def _budget(value: object) -> str | None:
@@ -50,6 +60,14 @@ _LIMITS: dict[str, Callable[[Any], str | None]] = {
     "gpufleet_keep_days": _within(0.01, 36500),
     "gpufleet_keep_runs": _within(1, 10**6),
     "gpufleet_archive_dir": lambda value: None if value else "must not be empty",
+    "gpufleet_soak_seconds": _within(0, 7 * 86400),
+    "gpufleet_reconnect_timeout": _within(5, 86400),
+    "gpufleet_pair_tolerance_percent": _within(1, 50),
+    "gpufleet_pair_floor_gbs": _within(0, 10**5),
+    "gpufleet_pair_message_size": _size,
+    **dict.fromkeys(
+        ("gpufleet_benchmark_timeout", "gpufleet_pair_timeout", "gpufleet_search_timeout"), _within(1, 86400)
+    ),
     "gpufleet_root": lambda value: None if value else "must not be empty",
     "gpufleet_output_dir": lambda value: None if value else "must not be empty",
 }
@@ -86,6 +104,7 @@ def problems(variables: Mapping[str, Any], specs: Mapping[str, dict[str, Any]]) 
         found += [f"{name} is {value!r}, and {complaint}"] if complaint else []
     try:
         load_policy(valid.get("gpufleet_policy"), valid.get("gpufleet_expected"))
+        read_declared(valid.get("gpufleet_profile"))
     except PolicyError as error:
         found.append(f"{PREFIX}{error}")
     return found

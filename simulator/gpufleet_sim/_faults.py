@@ -213,6 +213,10 @@ FAULTS: dict[str, Callable[[Fault], None]] = {
     "reboot_fails": _set(lambda fault: [fault.node], reboot_fails=True),
     "ecc_off": _set(lambda fault: fault.gpus, ecc=False, ecc_pending=False),
     "dcgm_memory_fail": _set(lambda fault: [fault.gpu], memory_test_fails=True),
+    "slow_nccl": _set(lambda fault: [fault.node], nccl_share=0.6),
+    "nccl_hang": _set(lambda fault: [fault.node], nccl_hangs=True),
+    "nccl_wrong": _set(lambda fault: [fault.node], nccl_corrupts=True),
+    "hot_under_load": _set(lambda fault: [fault.gpu], hot_under_load=True),
     "busy": _set(lambda fault: fault.gpus, busy=True),
     "unreachable": _set(lambda fault: [fault.node], unreachable=True),
 }

@@ -53,12 +53,16 @@ def parse_fault(text: str, names: Sequence[str]) -> FaultSpec:
     return FaultSpec(node, name, int(gpu) if gpu else None, cure or None)
 
 
-def create(folder: Path, count: int = 32, model: str = "h100", faults: Sequence[str] = ()) -> Path:
+def create(
+    folder: Path, count: int = 32, model: str = "h100", faults: Sequence[str] = (), tools_take_s: float = 0
+) -> Path:
     """Return the inventory's path. Nothing is written unless the whole request is valid."""
     if model not in MODELS:
         raise SimulationError(f"there is no model {model}; choose from {', '.join(MODELS)}")
     if not 1 <= count <= MAX_NODES:
         raise SimulationError(f"the number of nodes must be from 1 to {MAX_NODES}")
+    if not 0 <= tools_take_s <= 3600:
+        raise SimulationError("the tools can take from 0 to 3600 seconds")
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SimulationError(f"{folder} exists and is not an empty folder")
@@ -68,6 +72,7 @@ def create(folder: Path, count: int = 32, model: str = "h100", faults: Sequence[
     for position, spec in enumerate(specs):
         inject(nodes[spec.node], spec.name, spec.gpu, spec.cure, ago_s=7200 * (1 - position / len(specs)))
     for node in nodes.values():
+        node.tools_take_s = tools_take_s
         _install(node)
     inventory = folder / "inventory.yml"
     inventory.write_text(f"# {_NOTE}\n" + yaml.safe_dump(_inventory(nodes, specs, model), sort_keys=False))
@@ -133,8 +138,11 @@ def _inventory(nodes: dict[str, Node], specs: list[FaultSpec], model: str) -> di
         "ansible_become": False,
         "gpufleet_report_note": _NOTE,
         "gpufleet_reboot_timeout": 20,
+        "gpufleet_soak_seconds": 3,
         "gpufleet_expected": {"gpu_count": len(GPU_BUSES), "infiniband_ports": len(GPU_BUSES), "pcie_width": 16},
     }
+    if any(node.nccl_hangs for node in nodes.values()):
+        shared["gpufleet_pair_timeout"] = 2 * _HANG_TIMEOUT_S
     suspects = dict.fromkeys(sorted(spec.node for spec in specs if spec.name != "busy"))
     hosts = {name: _host_variables(node) for name, node in nodes.items()}
     return {"gpu_nodes": {"vars": shared, "hosts": hosts}, "suspect_nodes": {"hosts": suspects}}
@@ -147,6 +155,8 @@ def _host_variables(node: Node) -> dict[str, Any]:
         variables["gpufleet_timeout"] = _HANG_TIMEOUT_S
     if node.bug_report_hangs:
         variables["gpufleet_bug_report_timeout"] = 2 * _HANG_TIMEOUT_S
+    if node.nccl_hangs:
+        variables["gpufleet_benchmark_timeout"] = 2 * _HANG_TIMEOUT_S
     if any(gpu.memory_test_fails for gpu in node.gpus):
         variables["gpufleet_diag_level"] = 2  # level 1 does not test memory
     if node.unreachable:

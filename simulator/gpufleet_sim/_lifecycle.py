@@ -71,6 +71,9 @@ def repair(node: Node, replace: int | None) -> None:
         node.gpus[replace] = Gpu(index=old.index, bus_id=old.bus_id, temperature_c=33, **identity)
     node.fabric_manager_version = node.fabric_manager_version and node.library_version
     node.acs_on = node.resets_blocked = node.reboot_fails = node.bug_report_hangs = node.disk_full = False
+    node.nccl_share, node.nccl_hangs, node.nccl_corrupts = 1, False, False
+    for gpu in node.gpus:
+        gpu.hot_under_load = False
     boot(node, "repair")
 
 

@@ -49,6 +49,8 @@ class Gpu(Record):
     compute_mode = "Default"
     locked_clocks: str | None = None
     nvlink_errors = 0
+    hot_under_load = False
+    warmth_c = 34  # above idle, while it is busy
 
     @property
     def smi_bus_id(self) -> str:
@@ -79,6 +81,11 @@ class Node(Record):
     smi_hangs = False
     bug_report_hangs = False
     disk_full = False
+    nccl_share = 1.0  # of the usual bandwidth
+    nccl_hangs = False
+    nccl_corrupts = False
+    loaded_by: int | None = None  # the process of a stress test
+    tools_take_s = 0.0
     acs_on = False
     port_down: int | None = None
     unreachable = False

@@ -33,6 +33,9 @@ def test_triage_collects_once_for_each_incident_and_stores_its_runs(fleet, tmp_p
     for parent in (tmp_path / "archive", done.folder.parent):
         assert sorted(os.listdir(parent)) == [done.folder.name, last.folder.name, "latest"]
 
+    assert run("gpufleet", "case", last.folder, "gpu01", "-o", tmp_path / "case").returncode == 0
+    assert (tmp_path / "case/bundles/gpu01.tar.gz").exists()  # from the run before
+
     done = playbook(
         "triage.yml", inventory, gpufleet_bundle="always", **{**keeping, "gpufleet_archive_dir": "/dev/null/x"}
     )
@@ -51,6 +54,7 @@ def test_a_case_after_a_remediation_shows_the_fault_and_what_was_tried(fleet, tm
     (node,) = json.loads((tmp_path / "case/case.json").read_text())["nodes"]
     assert (node["status"], node["status_now"], node["gpus"][3]["ecc_uncorrected_volatile"]) == ("faulty", "healthy", 1)
     assert ([step["step"] for step in node["tried"]], node["rma"]["met"]) == (["reset", "diagnostic", "return"], False)
+    assert node["diagnostics"]["result"] == "pass"
 
 
 def test_the_modules_alone(fleet, tmp_path):

@@ -155,3 +155,27 @@ def test_a_redacted_case(done, command, tmp_path):
     node = json.loads(command("inspect", "--json", bundle)[1])
     assert (verdict(node), node["unchecked"]) == (("faulty", "rma"), [])
     assert node["facts"]["gpus"] == done.report["nodes"]["gpu05"]["facts"]["gpus"]
+
+
+def test_a_folder_is_read_by_content_and_a_bad_file_stops_no_other(done, command, tmp_path):
+    whole = (done.folder / "bundles/gpu05.tar.gz").read_bytes()
+    files = {"gpu05.tar.gz": whole, "gpu09.tar.gz": whole[:300], "notes.txt": b"hello"}
+    for name in ("gpu04", "gpu06"):
+        text = gzip.decompress(members(done.folder / f"bundles/{name}.tar.gz")["nvidia-bug-report.log.gz"])
+        files[f"{name}.log"] = text.replace(name.encode(), b"localhost")
+    (tmp_path / "in").mkdir()
+    for name, data in files.items():
+        (tmp_path / "in" / name).write_bytes(data)
+    assert command("report", tmp_path / "in", "-o", tmp_path / "out")[0] == 2
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    statuses = {name: node["status"] for name, node in report["nodes"].items()}
+    assert statuses == {
+        "gpu05": "faulty",
+        "gpu09": "unknown",
+        "localhost": "healthy",
+        "localhost (in/gpu06.log)": "faulty",
+    }
+    assert "simulated" in report["note"]
+    assert "give the run or the bundle itself" in command("case", tmp_path / "out", "gpu05", "-o", tmp_path / "case")[2]
+    assert command("case", tmp_path / "in/gpu05.tar.gz", "gpu05", "-o", tmp_path / "case")[0] == 0
+    assert (tmp_path / "case/bundles/gpu05.tar.gz").read_bytes() == whole

@@ -18,7 +18,7 @@ from tests.support import ENV, inspect, members, node_in, playbook, reasons, run
 
 
 def test_32_nodes_with_every_fault(fleet, command):
-    faults = {fault: f"gpu{number:02d}" for number, fault in enumerate(FAULTS, 1)}
+    faults = {fault: f"gpu{number:02d}" for number, fault in enumerate((f for f in FAULTS if "nccl" not in f), 1)}
     with over_ssh(fleet(32, *(f"{name}:{fault}:5" for fault, name in faults.items()))) as (inventory, environment):
         done = playbook("collect.yml", inventory, env={**environment, **ENV})
     bundles = done.report["bundles"]

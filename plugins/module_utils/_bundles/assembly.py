@@ -27,6 +27,7 @@ class Contents(NamedTuple):
     script: bug_report.Settings = bug_report.Settings()
     job_logs: Sequence[str] = ()
     log_limit_mb: float = LOG_LIMIT_MB
+    note: str = ""  # the run's
 
     def check(self) -> None:
         if not 0 < self.log_limit_mb <= MOST_LOG_MB:
@@ -59,7 +60,7 @@ def assemble(node: Node, path: str, snapshot: Snapshot, verdict: dict[str, Any],
     facts = read_system(snapshot.looks[-1])
     read_smi(facts, snapshot.looks[-1])
     about = {"node": contents.name or facts.host.hostname, "created": iso_time(facts.host.now or time.time())}
-    folder = os.path.dirname(path)
+    folder, about["note"] = os.path.dirname(path), contents.note
     with scratch.new_folder(folder) as work, writing(path, about) as archive:
         add_examination(archive, snapshot, verdict)
         ledger = node.read_bytes(f"{node.state_dir}/{LEDGER}", 8 * MIB)

@@ -13,13 +13,14 @@ BUNDLE_OPTIONS: dict[str, dict[str, Any]] = {
     "extra_system_data": {"type": "bool", "default": False},
     "job_logs": {"type": "list", "elements": "str", "default": []},
     "log_limit_mb": {"type": "float", "default": LOG_LIMIT_MB},
+    "note": {"type": "str", "default": ""},
 }
 
 
 def contents_of(module: Any) -> Contents:
     params = module.params
     script = Settings(params["bug_report_timeout"], params["extra_system_data"])
-    contents = Contents(params["node_name"], script, params["job_logs"], params["log_limit_mb"])
+    contents = Contents(params["node_name"], script, params["job_logs"], params["log_limit_mb"], params["note"])
     try:
         contents.check()
     except ValueError as error:

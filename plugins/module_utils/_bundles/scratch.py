@@ -16,7 +16,7 @@ from .archive import MIB, checksum
 FOLDERS = ("/var/tmp", "/tmp")
 RESERVE = 32 * MIB  # always left free
 _LEAST = 4 * MIB  # for the triage's captures alone
-_PREFIX = "gpufleet-bundle-"
+PREFIX = "gpufleet-work-"
 _ABANDONED_AFTER_S = 86400
 
 
@@ -45,9 +45,9 @@ def roomiest(node: Node, folders: Sequence[str], enough: int, least: int = _LEAS
 
 
 @contextlib.contextmanager
-def new_folder(parent: str, keep: bool = False, prefix: str = _PREFIX) -> Iterator[str]:
+def new_folder(parent: str, keep: bool = False, prefix: str = PREFIX) -> Iterator[str]:
     """A private folder with a random name. With `keep`, it stays unless the block fails."""
-    _sweep(parent)
+    sweep(parent)
     folder = tempfile.mkdtemp(prefix=prefix, dir=parent)
     try:
         yield folder
@@ -59,11 +59,11 @@ def new_folder(parent: str, keep: bool = False, prefix: str = _PREFIX) -> Iterat
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _sweep(parent: str) -> None:
+def sweep(parent: str) -> None:
     """Remove what a run left that was killed outright, or whose controller was."""
     for entry in os.scandir(parent):
         with contextlib.suppress(OSError):
-            status = entry.stat(follow_symlinks=False) if entry.name.startswith(_PREFIX) else None
+            status = entry.stat(follow_symlinks=False) if entry.name.startswith(PREFIX) else None
             if status and status.st_uid == os.geteuid() and time.time() - status.st_mtime > _ABANDONED_AFTER_S:
                 shutil.rmtree(entry.path)
 
@@ -77,4 +77,4 @@ def hand_over(path: str, owner: int | None) -> dict[str, Any]:
 
 
 def is_scratch(folder: str) -> bool:
-    return os.path.basename(folder).startswith(_PREFIX)
+    return os.path.basename(folder).startswith(PREFIX)

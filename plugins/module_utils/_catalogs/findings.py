@@ -25,6 +25,8 @@ _UNIT = "systemctl status nvidia-fabricmanager"
 _DIAG = "dcgmi diag -r 2"
 _VERSION = "cat /proc/driver/nvidia/version"
 _PORTS = "ibstat"
+_COPY = "nvbandwidth -t host_to_device_memcpy_ce -t device_to_device_memcpy_read_ce"
+_ALL_REDUCE = "all_reduce_perf -b 1G -e 1G -g 8"
 _LEDGER = "python3 -m json.tool /var/lib/gpufleet/ledger.json"
 
 # fmt: off
@@ -129,6 +131,28 @@ KINDS = {
         "Several rows were remapped, or pages retired, within a day."),
     "nvlink.error_rate": Kind("fabric", "monitor", False, "nvlink", "nvidia-smi nvlink -e {gpu}",
         "NVLink error counters have grown fast since earlier runs."),
+    "acceptance.conformance": Kind("config", "fix_config", False, "acceptance", _QUERY,
+        "The node's hardware or software is not what its profile, or most of the fleet, has."),
+    "acceptance.bandwidth": Kind("fabric", "service", True, "acceptance", _COPY,
+        "A bandwidth test was below its floor, crashed or hung twice, or gave wrong values."),
+    "acceptance.below_fleet": Kind("fabric", "monitor", False, "acceptance", _COPY,
+        "A bandwidth is well below the median of like nodes, though not below any floor."),
+    "acceptance.soak": Kind("hardware", "service", True, "thermal-power", "dcgmi diag -r targeted_power",
+        "Under a long load a GPU grew too hot, slowed down, or lost PCIe speed."),
+    "acceptance.errors": Kind("hardware", "monitor", False, "acceptance", _QUERY,
+        "The node logged or counted new errors while it was tested."),
+    "benchmark.slow": Kind("fabric", "monitor", False, "acceptance", _COPY,
+        "One saved measurement is below the floor for its GPUs."),
+    "benchmark.failed": Kind("fabric", "monitor", False, "slow-node", _ALL_REDUCE,
+        "A saved benchmark run ended in an error."),
+    "benchmark.wrong_values": Kind("fabric", "service", True, "slow-node", _ALL_REDUCE,
+        "A collective gave wrong values. From several nodes it does not say which is at fault, and is only monitored."),
+    "nccl.slow_node": Kind("network", "service", True, "slow-node", _PORTS,
+        "An all-reduce was slow, hung or went wrong with two different good partners."),
+    "nccl.suspect": Kind("network", "monitor", False, "slow-node", _PORTS,
+        "An all-reduce with this node failed, and the tests could neither clear nor convict it."),
+    "nccl.shared_path": Kind("network", "monitor", False, "slow-node", _PORTS,
+        "All-reduces fail in a pattern that points to a switch, and not to a node."),
     "fleet.driver_version": Kind("config", "monitor", False, "driver", _VERSION,
         "The driver differs from that of most nodes with the same GPUs."),
     "fleet.vbios_version": Kind("config", "monitor", False, "driver",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._parsers.host import Host, KernelDriver, Processes
 
@@ -50,6 +50,7 @@ class Facts:
     kernel_log: KernelLog | None = None
     kernel_log_source: str | None = None
     dcgm: Diag | None = None
+    benchmarks: list[tuple[str, Any]] = field(default_factory=list)  # saved output: the file's name, a parsed run
     ledger: Ledger | None = None  # as it was before this examination
 
     unchecked: list[Unchecked] = field(default_factory=list)

@@ -7,13 +7,14 @@ import fcntl
 import json
 import os
 import time
-from typing import BinaryIO, Iterator
+from typing import Any, BinaryIO, Iterator
 
 from .._plain import plain
 from .._probes.node import Node
 from .records import FORMAT, Ledger, Recovery, from_json
 
 RESTORE_NOTE = "restore.json"  # what a reset has stopped, for as long as it is stopped
+HOLD_NOTE = "hold.json"  # a test across nodes has this one until then
 _MAX_BYTES = 8 * 1024 * 1024
 _DAMAGED_KEPT = 3
 
@@ -109,9 +110,23 @@ def lock(node: Node, name: str, wait_s: float = 0, shared: bool = False) -> Iter
     try:
         if not acquire(descriptor, wait_s, shared):
             raise LockedError(f"another gpufleet run holds this node's {name} lock")
+        left_s = read_hold(node).get("until", 0) - time.time() if name == "operation" else 0
+        if left_s > 0:
+            note = f"{node.state_dir}/{HOLD_NOTE}"
+            raise LockedError(
+                f"a search for a slow node holds this one for {left_s:.0f} s more; if it died, remove {note}"
+            )
         yield
     finally:
         os.close(descriptor)
+
+
+def read_hold(node: Node) -> dict[str, Any]:
+    try:
+        note = json.loads(node.read(f"{node.state_dir}/{HOLD_NOTE}") or "{}")
+        return {"token": note["token"], "until": float(note["until"])}
+    except (KeyError, TypeError, ValueError):
+        return {}
 
 
 def acquire(descriptor: int, wait_s: float, shared: bool = False) -> bool:

@@ -17,6 +17,7 @@ from .kubernetes import Kubernetes
 from .slurm import Slurm
 
 _POLL_S = 5
+_RESERVED = ("reserved", "maint")  # Slurm's states for a node in a reservation
 
 
 class Control:
@@ -32,7 +33,7 @@ class Control:
     def read(self, with_jobs: bool) -> dict[str, Any]:
         nodes = self._scheduler.nodes()
         for name, node in nodes.items() if with_jobs else ():
-            node.idle = node.held and not self._scheduler.jobs(name)
+            node.idle = (node.held or node.state.startswith(_RESERVED)) and not self._scheduler.jobs(name)
         return dict(plain(nodes))
 
     def drain(self, reasons: Mapping[str, str], max_drained: str) -> None:

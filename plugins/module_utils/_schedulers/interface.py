@@ -20,7 +20,7 @@ class SchedulerNode:
     held: bool  # and will not until someone resumes it, unlike a node that is merely down
     reason: str = ""
     ours: bool = False
-    idle: bool | None = None  # held, and without jobs; only looked up on request
+    idle: bool | None = None  # held or reserved, and without jobs; only looked up on request
 
 
 class Scheduler(Protocol):

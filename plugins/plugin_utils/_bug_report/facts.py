@@ -7,6 +7,7 @@ import re
 
 from ...module_utils._facts.kernel import add_log
 from ...module_utils._facts.model import Facts
+from ...module_utils._parsers import kernel_log, smi_messages, smi_query
 from ...module_utils._parsers.host import Host
 from ...module_utils._parsers.log_stamps import read_stamp
 from ...module_utils._parsers.text import BUS_ID, VERSION, bus_id
@@ -26,15 +27,19 @@ def add_bug_report(facts: Facts, report: BugReport, name: str) -> None:
     facts.host = host_of(report)
     _read_driver(facts, report)
     logs = [section for section in report.sections if section.kind == "log"]
-    if logs:
+    if any(kernel_log.looks_like(section.text) for section in logs):
         facts.kernel_log_source = "file"
         add_log(facts, join_logs(logs, facts.host))
     elif report.complete:
-        facts.skip("kernel log", f"{name} found none on its node", blocking=True)
+        facts.skip("kernel log", f"{name} has no line of it", blocking=True)
     if not report.complete:
         facts.skip(name, f"incomplete: it has no end marker, and stops at '{report.last_title}'", blocking=True)
-    elif not any("nvidia-smi" in section.title for section in report.sections):
-        why = "was taken in safe mode, without it" if "--safe-mode" in report.header else "has no output of it"
+    elif not any(smi_query.looks_like(text) or smi_messages.looks_like(text) for text in outputs(report)):
+        why = (
+            "was taken in safe mode, without it"
+            if "--safe-mode" in report.header
+            else "has neither a report nor a known error of it"
+        )
         facts.skip("nvidia-smi", f"{name} {why}", blocking=True)
     if report.too_large:
         facts.skip(name, "incomplete: it holds more GPU messages than can be kept", blocking=True)

@@ -25,9 +25,16 @@ def join_logs(sections: list[Section], host: Host) -> KernelLog:
     loaded = 0 in journals and any(event.kind == "driver_loaded" for event in journals[0][1].events)
     whole_journal = loaded or bool(set(journals) - {0})
     whole_ring = {_wording(event) for event in ring[1].events} if ring and _starts_at_boot(ring[0]) else None
+    in_journal: dict[tuple[object, int], set[int]] = {}
+    for event in (event for _, log in journals.values() for event in log.events if event.stamp.epoch):
+        for apart in range(-2, 3):
+            in_journal.setdefault((_wording(event), round(event.stamp.epoch or 0) + apart), set()).add(event.boot)
     for section, log in logs:
         if section.title.startswith("/") and section.title != "/var/log/dmesg":  # that one is written at each boot
             _place_syslog(log.events, starts, whole_journal, whole_ring)
+            for event in log.events:  # a quick reboot can follow an event within the slack
+                copies = in_journal.get((_wording(event), round(event.stamp.epoch or 0)), ())
+                event.boot = max(copies, default=event.boot)
     return _once_each([log for _, log in sorted(logs, key=lambda pair: _preference(pair[0].title))])
 
 

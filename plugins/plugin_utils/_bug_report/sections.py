@@ -17,6 +17,7 @@ _FILE = re.compile(
     r"\*\*\* /(?:proc/(?:modules|driver/nvidia/\S*(?:version|information))|var/log/fabricmanager\.log)\b"
 )
 _LISTING = re.compile(r"\*\*\* ls: .* (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\.\d+ ([+-]\d{4}) ")
+_FROM_THE_KERNEL = re.compile(r"\[|(?:(?!: ).){0,400} kernel: ")  # no other program's tag comes before it
 _MAX_LINE = 8192
 _MAX_KEPT = 32 * 1024**2
 _MAX_SECTIONS = 2000
@@ -37,7 +38,7 @@ class Section:
 
 
 def looks_like(text: str) -> bool:
-    return bool(re.search(rf"^{_START_MARKER}", text[:65536], re.MULTILINE))
+    return bool(re.search(rf"^[ \t]*{_START_MARKER}", text[:65536], re.MULTILINE))
 
 
 class BugReport:
@@ -51,6 +52,7 @@ class BugReport:
         self._log: LogCondenser | None = None
         self._after_rule, self._in_search = True, False
         self._unfinished, self._kept = "", 0
+        self._indent: str | None = None
 
     @property
     def header(self) -> str:
@@ -60,7 +62,9 @@ class BugReport:
         *lines, rest = (self._unfinished + text).split("\n")
         self._unfinished = rest[:_MAX_LINE]
         for line in lines:
-            self._feed(line[:_MAX_LINE].rstrip())
+            if self._indent is None and line.lstrip().startswith((_RULE, _START_MARKER)):  # pasted into a ticket
+                self._indent = line[: len(line) - len(line.lstrip())]
+            self._feed(line[:_MAX_LINE].removeprefix(self._indent or "").rstrip())
 
     def close(self) -> BugReport:
         if self._unfinished.strip() == END_MARKER:  # any other last line may be cut in a number, and is dropped
@@ -85,7 +89,7 @@ class BugReport:
             self._begin(_section(line))
         elif self._log:
             # The search takes any line with "nvidia-" in it, and anyone can write such a line to the system's log.
-            if not self._in_search or " kernel: " in line[:120] or line.startswith("["):
+            if not self._in_search or _FROM_THE_KERNEL.match(line):
                 self._log.feed(line)
         elif self._open:
             self._keep(self._open, line)

@@ -30,6 +30,7 @@ _NOT_IN_FORMAT = (AttributeError, IndexError, KeyError, RecursionError, TypeErro
 class Bundle:
     node: str
     created: str
+    note: str
     snapshot: Snapshot
     top_folder: str
     manifest: Json | None
@@ -108,7 +109,17 @@ def _bundle(held: dict[str, bytes], digests: dict[str, str], top: str, cut_in: s
     snapshot.unchecked += [Unchecked("bundle", f"incomplete: {why}", blocking=True) for why in damage[:20]]
     complete = bool(manifest and manifest["complete"] and not damage)
     notes = damage + (archive.remarks(manifest) if manifest else [])
-    return Bundle(str(index["node"]), str(index["created"]), snapshot, top, manifest, damage, complete, notes)
+    return Bundle(
+        str(index["node"]),
+        str(index["created"]),
+        str(index.get("note", "")),
+        snapshot,
+        top,
+        manifest,
+        damage,
+        complete,
+        notes,
+    )
 
 
 def _fill(look: Json, number: int, held: dict[str, bytes]) -> bool:

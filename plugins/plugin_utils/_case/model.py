@@ -24,6 +24,7 @@ def describe_node(report: Json, name: str, bundles: Sequence[Bundle]) -> Json:
     found = bundles[0].judge() if bundles and name in report["actions"] else now
     facts, history = found["facts"], now["facts"]["history"] or {"incidents": [], "recoveries": []}
     gpus = _gpus(found, now, bundles[0].snapshot.ledger if bundles else Ledger())
+    tried = _tried(history, report["actions"].get(name), report["check_mode"])
     return {
         "name": name,
         "status": found["status"],
@@ -38,8 +39,8 @@ def describe_node(report: Json, name: str, bundles: Sequence[Bundle]) -> Json:
         "gpus": gpus,
         "rma": rma.conclusion(gpus, found),
         "timeline": _timeline(facts, history, gpus),
-        "diagnostics": _diagnostics(now["facts"]["dcgm"] or facts["dcgm"]),
-        "tried": _tried(history, report["actions"].get(name), report["check_mode"]),
+        "diagnostics": _diagnostics(now["facts"]["dcgm"] or facts["dcgm"], tried),
+        "tried": tried,
     }
 
 
@@ -65,8 +66,15 @@ def _gpus(found: Json, now: Json, ledger: Ledger) -> list[Json]:
         for flag in ("remap_failure", "sram_threshold_exceeded"):
             gpu[flag] = later.get(address, {}).get(flag) or gpu[flag]
         gpu["label"] = f"GPU {address if gpu['index'] is None else gpu['index']}"
-        gpus.append({**gpu, "criteria": rma.criteria(gpu, found["findings"] + now["findings"])})
+        gpus.append({**gpu, "criteria": rma.criteria(gpu, _logged_failure(address, found, now))})
     return gpus
+
+
+def _logged_failure(address: str, *nodes: Json) -> bool:
+    """Xid 64, in this boot's log or in the ledger. A GPU that retires pages has no flag that outlasts a reboot."""
+    incidents = [one for node in nodes for one in (node["facts"]["history"] or {"incidents": []})["incidents"]]
+    seen = [(f["id"], f["action"], f["gpu"]) for node in nodes for f in node["findings"]]
+    return ("xid.64", "rma", address) in [*seen, *((one["finding"], one["action"], one["bus_id"]) for one in incidents)]
 
 
 def _timeline(facts: Json, history: Json, gpus: list[Json]) -> list[Json]:
@@ -88,7 +96,17 @@ def _timeline(facts: Json, history: Json, gpus: list[Json]) -> list[Json]:
     return sorted(rows, key=lambda row: row["time"] or "")
 
 
-def _diagnostics(dcgm: Json | None) -> Json:
+def _diagnostics(dcgm: Json | None, tried: list[Json]) -> Json:
+    last = next((step for step in reversed(tried) if step["step"] == "diagnostic"), None)
+    if last:  # a recovery's, which goes deeper than a triage's
+        result = "pass" if last["ok"] else "fail"
+        return {
+            "result": result,
+            "reason": last["detail"],
+            "version": dcgm and dcgm["version"],
+            "tests": [],
+            "errors": [],
+        }
     if dcgm is None:
         return {"result": "not_run", "reason": "no diagnostic was run", "version": None, "tests": [], "errors": []}
     results = dcgm["test_results"]

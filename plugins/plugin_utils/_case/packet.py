@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,6 @@ from .._report.html import template
 from .._report.model import SYMBOLS, Json
 from .._report.text import file_name
 from .._saved_files import UnreadableFileError
-from .._stored_runs import bundles_of
 from .._unpacking import TooLargeError
 from .model import SCHEMA, describe_node
 from .redaction import learn_from, write_redacted
@@ -27,13 +26,13 @@ from .scrubbing import Scrubber
 
 
 class Request(NamedTuple):
-    nodes: Sequence[str]
     created: str
     command: str | None = None
     changes: Sequence[str] = ()
     tried: Sequence[str] = ()
     redact: bool = False
     words: Sequence[str] = ()  # more to redact
+    say: Callable[[str], None] = lambda line: None  # scrubbing takes minutes for large logs
 
 
 def key_path(target: Path) -> Path:
@@ -41,11 +40,9 @@ def key_path(target: Path) -> Path:
     return target.with_name(f"{target.name}.names.json")
 
 
-def write_packet(run: Path, report: Json, request: Request, target: Path) -> Json:
-    """The folder appears whole or not at all. Return its case.json."""
-    bundles = {
-        name: [(one["path"], _read(one["path"])) for one in bundles_of(run, report, name)] for name in request.nodes
-    }
+def write_packet(report: Json, paths: Mapping[str, Sequence[Path]], request: Request, target: Path) -> Json:
+    """`paths` has each node's bundles. The folder appears whole or not at all. Return its case.json."""
+    bundles = {name: [(path, _read(path)) for path in own] for name, own in paths.items()}
     case: Json = {
         "schema": SCHEMA,
         "created": request.created,
@@ -71,6 +68,8 @@ def write_packet(run: Path, report: Json, request: Request, target: Path) -> Jso
             node["bundles"] = []
             for number, (path, bundle) in enumerate(own, 1):
                 name = f"bundles/{file_name(node['name'])}{f'+{number}' if number > 1 else ''}{SUFFIX}"
+                if scrubber:
+                    request.say(f"Scrubbing {path.name}")
                 case["left_out"] += [f"{name}: {what}" for what in _copy(path, bundle, draft / name, scrubber)]
                 node["bundles"].append(_describe(draft, name, _read(draft / name) if scrubber else bundle))
         page = template("case.html.j2").render(case=case, symbols=SYMBOLS)

@@ -80,18 +80,22 @@ def learn_from(path: Path, bundle: Bundle, scrubber: Scrubber) -> None:
 
 def write_redacted(path: Path, bundle: Bundle, target: Path, scrubber: Scrubber) -> list[str]:
     """Return what was left out."""
-    listed = [Item(**item) for item in scrubber.scrub_json((bundle.manifest or {}).get("items", []))]
+    listed = [
+        Item(**{**scrubber.scrub_json(one), "path": one["path"]}) for one in (bundle.manifest or {}).get("items", [])
+    ]
     items = {item.path: item for item in listed}
     dropped: list[str] = []
     about = {"node": scrubber.scrub(bundle.node), "created": bundle.created, "redacted": True}
+    about["note"] = scrubber.scrub(bundle.note)
     with archive.writing(str(target), about) as copy:
         copy.items += [item for item in listed if item.path is None]
         if bundle.damage:
             copy.about["damage"] = scrubber.scrub_json(bundle.damage)
         for name, content in _files(path, bundle):
-            own = name in _JSON or name.startswith((f"{archive.CAPTURES}/", archive.BUG_REPORT))
-            new_name = name if own else scrubber.scrub(name)
-            item = replace(items.get(scrubber.scrub(name)) or Item(None, new_name), path=new_name)
+            folder, slash, below = name.partition("/")
+            own = folder in ("logs", archive.CAPTURES) or not slash  # these names are ours
+            new_name = name if own else f"{folder}/{scrubber.scrub(below)}"
+            item = replace(items.get(name) or Item(None, new_name), path=new_name)
             with tempfile.TemporaryFile(dir=target.parent) as file:
                 try:
                     lost = "its base64 blocks are left out" if _scrub_into(file, name, content, scrubber) else None

@@ -9,16 +9,15 @@ _MOST_RETIRED_PAGES = 63  # where `dcgmi diag` fails a GPU that retires pages
 _DECIDES = "That makes it a candidate; NVIDIA's Field Diagnostic decides."
 
 
-def criteria(gpu: Json, findings: list[Json]) -> list[Json]:
-    """Each has `met`, which is None where the value was not read. The node's own policy plays no part."""
-    logged = [f for f in findings if gpu["bus_id"] in f["gpus"] and f["id"] == "xid.64" and f["action"] == "rma"]
+def criteria(gpu: Json, logged: bool) -> list[Json]:
+    """Each has `met`, which is None where the value was not read. `logged` is whether the GPU has had an Xid 64."""
     failed = True if logged else gpu["remap_failure"]
     pages = [gpu.get("retired_pages_single_bit"), gpu.get("retired_pages_double_bit")]
     if None not in pages:
         total = sum(filter(None, pages))
         return [
             _row(f"{_MOST_RETIRED_PAGES} retired pages (DCGM's limit)", total >= _MOST_RETIRED_PAGES, str(total)),
-            _row("A page could not be retired", bool(logged), "Xid 64" if logged else "no Xid 64"),
+            _row("A page could not be retired", logged, "Xid 64" if logged else "no Xid 64"),
         ]
     rows, sram = gpu.get("remapped_rows_uncorrected"), gpu.get("sram_threshold_exceeded")
     too_many = None if rows is None else rows >= _MOST_UNCORRECTED_REMAPS
@@ -46,7 +45,9 @@ def conclusion(gpus: list[Json], node: Json) -> Json:
     if unread or not gpus:
         which = ", ".join(unread) if 0 < len(unread) < len(gpus) else "the GPUs"
         return {"met": None, "statement": f"No RMA criterion is known to be met: {which} could not be read."}
-    return {"met": False, "statement": f"No RMA criterion is met.{_why_not(node['findings'])}"}
+    gaps = dict.fromkeys(row["criterion"] for gpu in gpus for row in gpu["criteria"] if row["met"] is None)
+    statement = f"No RMA criterion is met, of those that this driver reports (not: {'; '.join(gaps)})."
+    return {"met": False, "statement": (statement if gaps else "No RMA criterion is met.") + _why_not(node["findings"])}
 
 
 def _why_not(findings: list[Json]) -> str:
@@ -58,5 +59,5 @@ def _why_not(findings: list[Json]) -> str:
     if any(finding["action"] == "service" for finding in findings):
         return " The findings call for service all the same."
     if any(finding["id"].startswith(("memory.", "xid.48", "xid.63", "xid.94", "xid.95")) for finding in findings):
-        return " A single uncorrectable error, a pending remap or corrected errors are no ground for one."
+        return " NVIDIA's policy does not list counts of errors, or a pending remap, as grounds."
     return ""

@@ -11,10 +11,12 @@ from typing import Any
 _COMMON = frozenset(
     "root daemon bin sys adm syslog nobody user users admin test guest shared home localhost localdomain local kernel "
     "nvidia nvidia-persistenced nvidia-dcgm dcgm gpu node host device driver ubuntu debian linux slurm python systemd "
-    "sudo unknown none null true false on off ok".split()
+    "sudo unknown none null true false on off ok log logs data tmp work jobs name memory error models cache service "
+    "a100 h100 h200 b200 b300 v100 gb200 gb300".split()
 )
-_NAME = r"([A-Za-z_][\w.-]{0,62}\w)"
-_CLOCK = r"\d\d:\d\d:\d\d\S{0,14}"
+_PARTS = ("gpu", "cpu", "nic", "ib", "eth", "nvidia", "mlx5_")  # with one digit, these are parts of a node
+_NAME = r"(\w[\w.-]{0,251}\w)"
+_RANGE = r"\[\d[\d,-]{0,200}\]"
 # (a word that must be in the text, the pattern)
 _USER_CLUES = (
     ("/", rf"/(?:home\d?|users?|Users)/{_NAME}"),
@@ -24,26 +26,42 @@ _USER_CLUES = (
     ("*** ls", rf"\*\*\* ls: \S+ +\d+ {_NAME} "),
 )
 _HOST_CLUES = (
-    (" kernel: ", rf"{_CLOCK} {_NAME} kernel: "),
+    (" kernel: ", rf":\d\d\S{{0,14}} {_NAME} kernel: "),
     ("uname: ", rf"uname: Linux {_NAME} "),
-    ("] ", rf"(?<![\w.-]){_NAME}:\d+:\d+ \[\d+\] "),
+    ("NCCL ", rf"(?<![\w.-]){_NAME}:\d+:\d+ \[\d+\] "),
     (" device ", rf" Pid +\d+ on +{_NAME} device "),
-    ("<", rf"peer {_NAME}<\d+>"),
-    ("ost", rf"(?:^ *host +: |[Hh]ostname(?:=|: |</?\w*>| set to <)){_NAME}"),
-    ("=", rf"\b(?:MASTER_ADDR|HOSTNAME|NodeName|BatchHost|rhost)={_NAME}"),
+    ("peer ", rf"peer {_NAME}<\d+>"),
+    ("ost", rf"(?:^ *host +: |[Hh]ostname: ){_NAME} *$"),
+    ("ostname", rf"ostname(?:=|>| set to <){_NAME}"),
+    ("=", rf"\b(?:MASTER_ADDR|HOSTNAME|NodeName|NodeAddr|NodeHostName|BatchHost|rhost|AllocNode:Sid)={_NAME}"),
+    ("NodeList=", rf"NodeList=(\w[\w.-]{{0,60}}(?:{_RANGE})?)"),
     (" CANCELLED", rf" ON {_NAME} CANCELLED"),
+    ("srun: ", rf"srun: error: (?:Node failure on |(?=\S+ tasks? \d)){_NAME}"),
+    ("nfs: ", rf"nfs: server {_NAME}"),
 )
-# Before a name stands no letter or digit, unless it ends an escape in JSON.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[ntr]))"
+# Before a name stands no letter or digit, unless it ends an escape in JSON or a colour code.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[ntr])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
 _END = r"(?![A-Za-z0-9])"
+_UUID = r"(?P<uuid>-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+_DOMAIN = (
+    r"(?P<domain>(?:\.[a-z0-9-]{1,63}){1,6}?\.(?:com|org|net|edu|gov|io|ai|internal|local|lan|cluster|[a-z]{2})\b)"
+)
+_FILE_ENDINGS = (".gz", ".py", ".sh", ".xz", ".md", ".pt", ".so")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,5}\.[A-Za-z]{2,12}\b")
+_NO_ONES_MAIL = ("@nvidia.com", ".service", ".socket", ".timer", ".target")
+# Most lines hold no address, and these few literals show that much faster than the patterns below.
+_MAY_HOLD_AN_ADDRESS = re.compile(
+    r"[.:](?:\d{1,3}\.\d{1,3}\.\d|:|[0-9A-Fa-f]{1,4}(?::[0-9A-Fa-f]{1,4}){4})|GUID|guid=|\"[HS]-"
+)
 _ADDRESSES = {
-    "email": r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,5}\.[A-Za-z]{2,12}\b",
-    "mac": rf"{_START}(?<![0-9A-Fa-f]:)[0-9A-Fa-f]{{2}}(?::[0-9A-Fa-f]{{2}}){{5,19}}(?![0-9A-Fa-f:])",
+    "mac": rf"{_START}(?<!\b[0-9A-Fa-f]{{2}}:)[0-9A-Fa-f]{{2}}(?::[0-9A-Fa-f]{{2}}){{5,19}}(?!:?[0-9A-Fa-f])",
     "guid": r"(?<=GUID: )0x[0-9a-f]{16}|(?<=guid=)0x[0-9a-f]{16}|(?<=\"[HS]-)[0-9a-f]{16}",
-    "ipv6": rf"{_START}[0-9A-Fa-f]{{0,4}}(?::[0-9A-Fa-f]{{0,4}}){{2,7}}(?![\w:]|\.\d)",
+    "ipv6": rf"(?:{_START}|(?<=Gid)|(?<=Gids))"
+    r"(?:[0-9A-Fa-f]{1,4}|(?=::))(?::[0-9A-Fa-f]{0,4}){2,7}(?![\w:]|\.\d)",
     "ipv4": rf"{_START}(?<!\d\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\.?\d)",
 }
-_OF_NVIDIA = ("@nvidia.com",)
+_ADDRESS = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _ADDRESSES.items()))
+_BEFORE_A_VERSION = re.compile(r"(?:==|\d\.\d+-|(?:version|cudnn|bios|firmware|ofed|linux)[ :=v]{1,4})$", re.IGNORECASE)
 
 
 class Scrubber:
@@ -53,17 +71,16 @@ class Scrubber:
         self.stand_ins: dict[str, str] = {}
         self._kinds: dict[str, str] = {}
         self._counts: dict[str, int] = {}
-        self._pattern: re.Pattern[str] | None = None
+        self._names: re.Pattern[str] | None = None
 
     def add(self, kind: str, names: Iterable[str | None], even_if_common: bool = False) -> None:
-        for name in filter(None, names):
+        for name in (name.lower() for name in names if name):
             short, _, domain = name.partition(".")
             if kind == "host" and domain and not short.isdecimal():
                 self.add("host", [short])
                 self.add("domain", [domain])
-            elif even_if_common or (name.lower() not in _COMMON and re.search(r"[A-Za-z]", name)):
-                self._kinds.setdefault(name, kind)
-                self._pattern = None
+            elif name not in self._kinds and (even_if_common or (name not in _COMMON and re.search("[a-z]", name))):
+                self._kinds[name], self._names = kind, None
 
     def learn(self, text: str) -> None:
         for kind, clues in (("user", _USER_CLUES), ("host", _HOST_CLUES)):
@@ -71,8 +88,14 @@ class Scrubber:
                 self.add(kind, dict.fromkeys(re.findall(pattern, text, re.MULTILINE)) if word in text else ())
 
     def scrub(self, text: str) -> str:
-        self._pattern = self._pattern or self._compile()
-        return self._pattern.sub(self._replace, text)
+        text = _EMAIL.sub(self._replace_email, text) if "@" in text else text
+        if self._kinds:
+            self._names = self._names or self._compile()
+            text = self._names.sub(self._replace_name, text)
+        lines = text.split("\n")
+        return "\n".join(
+            _ADDRESS.sub(self._replace_address, one) if _MAY_HOLD_AN_ADDRESS.search(one) else one for one in lines
+        )
 
     def scrub_json(self, value: Any) -> Any:
         """Keys stay: they are the format's own words."""
@@ -83,32 +106,52 @@ class Scrubber:
         return self.scrub(value) if isinstance(value, str) else value
 
     def _compile(self) -> re.Pattern[str]:
+        """A cluster's other nodes are named like the known ones, and Slurm writes several as a range."""
         hosts = [name for name, kind in self._kinds.items() if kind == "host"]
-        # A cluster's other nodes are named alike, and Slurm writes several as a range.
-        numbered = {(m[1], len(m[2])) for m in (re.fullmatch(r"(.*[A-Za-z].*?)(\d{2,})", n) for n in hosts) if m}
-        patterns = dict(_ADDRESSES)
-        alike = [rf"{re.escape(stem)}(?:\d{{{digits}}}|\[\d{{{digits}}}[\d,-]*\])" for stem, digits in sorted(numbered)]
-        named = [name for name in self._kinds if not any(re.fullmatch(one, name) for one in alike)]
-        words = [*map(re.escape, sorted(named, key=len, reverse=True)), *alike]
-        if words:
-            patterns = {"email": patterns.pop("email"), "name": f"{_START}(?:{'|'.join(words)}){_END}", **patterns}
-        return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in patterns.items()))
+        numbered = (re.fullmatch(rf"([a-z][\w-]*?[a-z_-])(\d+|{_RANGE})", name) for name in hosts)
+        digits = {match[1]: r"\d\d+" if match[1] in _PARTS else r"\d+" for match in numbered if match}
+        alike = [rf"{re.escape(stem)}(?:{number}|{_RANGE})" for stem, number in sorted(digits.items())]
+        covered = re.compile("|".join(alike))
+        named = sorted((name for name in self._kinds if not covered.fullmatch(name)), key=len, reverse=True)
+        words = "|".join([*map(re.escape, named), *alike])
+        initials = re.escape("".join({name[0] for name in self._kinds}))  # to fail at once, at most places
+        return re.compile(rf"(?=[-{initials}])(?:{_UUID}|{_START}(?P<name>{words}){_END}{_DOMAIN}?)", re.IGNORECASE)
 
-    def _replace(self, match: re.Match[str]) -> str:
-        found, kind = match.group(), str(match.lastgroup)
-        if kind == "name":
-            kind = self._kinds.get(found, "hosts" if "[" in found else "host")
-        elif found.endswith(_OF_NVIDIA) or (kind.startswith("ip") and not _is_telling_address(found)):
-            return found
-        key = found.lower() if kind in ("mac", "ipv6") else found
-        if key not in self.stand_ins:
+    def _replace_name(self, match: re.Match[str]) -> str:
+        name, domain = match["name"], match["domain"] or ""
+        if (
+            match["uuid"]
+            or re.fullmatch(r"(?:GPU|NIC)\d", name)
+            or (name.lower() in _COMMON and name.lower() not in self._kinds)
+        ):
+            return match.group()
+        kind = "hosts" if "[" in name else self._kinds.get(name.lower(), "host")
+        if domain and kind.startswith(("host", "domain")) and not domain.endswith(_FILE_ENDINGS):
+            return f"{self._stand_in(kind, name)}.{self._stand_in('domain', domain[1:])}"
+        return self._stand_in(kind, name) + self.scrub(domain)
+
+    def _replace_email(self, match: re.Match[str]) -> str:
+        return match.group() if match.group().endswith(_NO_ONES_MAIL) else self._stand_in("email", match.group())
+
+    def _replace_address(self, match: re.Match[str]) -> str:
+        kind, line = str(match.lastgroup), match.string
+        in_a_version = kind == "ipv4" and (
+            _BEFORE_A_VERSION.search(line[max(0, match.start() - 16) : match.start()])
+            or re.match(r"-[A-Za-z]", line[match.end() : match.end() + 2])
+        )
+        if in_a_version or (kind.startswith("ip") and not _is_telling_address(match.group())):
+            return match.group()
+        return self._stand_in(kind, match.group())
+
+    def _stand_in(self, kind: str, found: str) -> str:
+        if found.lower() not in self.stand_ins:
             self._counts[kind] = self._counts.get(kind, 0) + 1
-            self.stand_ins[key] = f"{kind}-{self._counts[kind]}"
-        return self.stand_ins[key]
+            self.stand_ins[found.lower()] = f"{kind}-{self._counts[kind]}"
+        return self.stand_ins[found.lower()]
 
 
 def _is_telling_address(text: str) -> bool:
-    """Times, PCI addresses and version numbers look much the same."""
+    """Times and PCI addresses look much the same."""
     try:
         address = ipaddress.ip_address(text)
     except ValueError:

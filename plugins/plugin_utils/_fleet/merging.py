@@ -15,6 +15,9 @@ def merge(sightings: Iterable[Sighting], created: str, folder: Path) -> Json:
     """Each node is shown as it was seen last, even if that was as `unknown`."""
     newest: dict[str, Sighting] = {}
     for sighting in sightings:
+        known = newest.get(sighting.name)
+        if known and (known.named_itself or sighting.named_itself) and not _gpus(known) & _gpus(sighting):
+            sighting = sighting._replace(name=f"{sighting.name} ({sighting.source.parent.name}/{sighting.source.name})")
         if sighting.name not in newest or sighting.time >= newest[sighting.name].time:
             newest[sighting.name] = sighting
     nodes = {name: sighting.node for name, sighting in newest.items()}
@@ -29,3 +32,7 @@ def merge(sightings: Iterable[Sighting], created: str, folder: Path) -> Json:
             files = [{**file, "path": os.path.relpath(file["path"], folder.resolve())} for file in one.bundles["files"]]
             report["bundles"][name] = {**one.bundles, "files": files}
     return report
+
+
+def _gpus(sighting: Sighting) -> set[str]:
+    return {gpu["uuid"] for gpu in sighting.node["facts"]["gpus"] if gpu["uuid"]}

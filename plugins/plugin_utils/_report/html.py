@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,13 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup, escape
 
+from ...module_utils._acceptance.results import STAGES
 from .. import _runbooks
-from . import model
+from .._acceptance import verdicts
+from .._fleet.slow_nodes import search_lines
+from . import model, plots
 from .model import Json
-from .text import printable
+from .text import file_name, printable
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -26,6 +30,11 @@ class Cell(NamedTuple):
 
 
 def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -41,9 +50,31 @@ def template(name: str) -> jinja2.Template:
         inline_code=_inline_code,
         runbook_name=_runbooks.name_of,
         size=model.size,
+        certificate=certificate_path,
+        search_lines=search_lines,
+        wanted=verdicts.wanted,
+        why_not_passed=verdicts.why_not_passed,
+        with_unit=verdicts.with_unit,
         clock=lambda time: time.replace("T", " ").replace("Z", " UTC"),
     )
-    return environment.get_template(name)
+    return environment
+
+
+def certificate_path(name: str) -> str:
+    return f"certificates/{file_name(name)}.html"
+
+
+def render_certificate(report: Json, name: str) -> str:
+    node = report["nodes"][name]
+    return template("certificate.html.j2").render(
+        report=report,
+        name=name,
+        node=node,
+        tested_at=report.get("sources", {}).get(name, {"time": report["created"]})["time"],
+        stages=STAGES,
+        charts=plots.soak_charts(node["acceptance"]),
+        symbols=model.SYMBOLS,
+    )
 
 
 def render_html(report: Json) -> str:
@@ -54,6 +85,7 @@ def render_html(report: Json) -> str:
         symbols=model.SYMBOLS,
         ranked=model.worst_first(nodes),
         anchors={name: f"node-{number}" for number, name in enumerate(nodes)},
+        distributions=plots.distributions(nodes),
         gaps=model.minor_gaps(report),
         runbooks={name: _runbooks.blocks(name) for name in linked},
     )

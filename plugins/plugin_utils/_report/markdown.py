@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from .model import Json, bundle_lines, cause, minor_gaps, noteworthy, tally, timeline
+from .model import Json, bundle_lines, cause, lines_on_tests, minor_gaps, noteworthy, tally, timeline
 from .text import code_block, markdown
 
 
 def render_markdown(report: Json) -> str:
     parts = [f"# GPU {report['playbook']} report, {report['created']}", markdown(report["note"]), f"{tally(report)}."]
+    parts.append("\n".join(f"- {markdown(line)}" for line in lines_on_tests(report)))
     listed = noteworthy(report)
     if listed:
         rows = [f"| {markdown(name)} | {n['status']} | {n['action']} | {markdown(cause(n))} |" for name, n in listed]

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._actions import STATUSES, strength, worst
+from .._acceptance.verdicts import summary, why_not_passed
+from .._fleet.slow_nodes import search_lines
 from .steps import next_steps
 
 SCHEMA = 1
@@ -32,6 +34,8 @@ def build_report(
         "actions": {},
         "failures": [],
         "bundles": {},
+        "acceptance": summary(nodes),
+        "slow_node_search": None,
         "nodes": ordered,
     }
 
@@ -82,6 +86,24 @@ def steps_taken(entry: Json) -> str:
         step["detail"].split(" on GPU")[0] if step["step"] == "setting" else step["step"] for step in entry["done"]
     ]
     return ", ".join(word + ("" if step["ok"] else " (failed)") for word, step in zip(words, entry["done"]))
+
+
+def acceptance_tally(report: Json) -> str:
+    counts = report["acceptance"]["counts"]
+    return "Acceptance: " + ", ".join(f"{count} {result}" for result, count in counts.items() if count)
+
+
+def lines_on_tests(report: Json) -> list[str]:
+    """What an acceptance run or a search came to."""
+    results = {name: node["acceptance"]["result"] for name, node in report["nodes"].items() if "acceptance" in node}
+    names_by_reason: dict[tuple[str, str], list[str]] = {}
+    for name in (name for name in results if results[name] != "pass"):
+        names_by_reason.setdefault((results[name], why_not_passed(report["nodes"][name])), []).append(name)
+    lines = [
+        f"{result.capitalize()} on {', '.join(names[:4])}{f' and {len(names) - 4} more' * (len(names) > 4)}: {why}"
+        for (result, why), names in sorted(names_by_reason.items(), key=lambda item: item[0][0])
+    ]
+    return [acceptance_tally(report), *lines] if results else search_lines(report["slow_node_search"])
 
 
 def size(count: int) -> str:

@@ -23,6 +23,7 @@ _STEPS = {
     "monitor": ("Keep an eye on it", "The node may go on working."),
     "fix_job": ("Tell the job's owner", "The node is fine; the program is at fault."),
 }
+_UNDER_LOAD = ("acceptance.", "benchmark.", "nccl.")
 _ENFORCED = ("config.persistence_off", "config.ecc_off")
 
 
@@ -65,6 +66,18 @@ def _commands(group: dict[str, Json], trouble: str, drain: bool, inventory: str)
     looks = [_over_ssh(name, finding["confirm"]) for name, finding in findings if finding["id"] not in _ENFORCED]
     commands = list(dict.fromkeys(looks)) + ([playbook("enforce", enforced)] if enforced else [])
     if not drain:
+        return commands
+    # drain.yml goes by a triage of its own, which applies no load and would find these well.
+    seen = {
+        name
+        for name, node in group.items()
+        for f in node["findings"]
+        if f["drain"] and not f["id"].startswith(_UNDER_LOAD)
+    }
+    by_hand, names = [name for name in names if name not in seen], [name for name in names if name in seen]
+    if by_hand:
+        commands.append(f"# It shows only under load, so drain or cordon by hand: {', '.join(by_hand)}")
+    if not names:
         return commands
     if trouble in ("rma", "service"):
         # A comment, so that pasting the whole block records no repair.

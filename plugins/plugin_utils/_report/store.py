@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from ...module_utils import _runs
-from .html import render_html
+from .html import certificate_path, render_certificate, render_html
+from .junit import render_junit
 from .markdown import render_markdown
 from .model import Json
 
@@ -22,6 +23,7 @@ COPIED_VARIABLES = (
     *("ansible_python_interpreter", "ansible_ssh_private_key_file", "ansible_ssh_executable"),
     *("gpufleet_root", "gpufleet_tool_path", "gpufleet_timeout", "gpufleet_expected", "gpufleet_policy"),
     *("gpufleet_state_dir", "gpufleet_scheduler_name", "gpufleet_allow_reset", "gpufleet_report_note"),
+    *("gpufleet_profile", "gpufleet_test_group"),
 )
 
 
@@ -40,15 +42,34 @@ def new_run_folder(output_dir: str, created: str, playbook: str) -> Path:
 
 
 def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[str, Any]]) -> None:
-    write_report(folder, report)
+    files = [*write_report(folder, report), "inventory.yml"]
     write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
-    _runs.mark(str(folder), report["playbook"], report["created"], report["finished"])
+    bundles = {name: [one["path"] for one in entry["files"]] for name, entry in report["bundles"].items()}
+    statuses = {name: node["status"] for name, node in report["nodes"].items()}
+    run = _runs.Run(
+        folder.name,
+        report["playbook"],
+        report["created"],
+        report["finished"],
+        files=files + [path for paths in bundles.values() for path in paths],
+        evidence_of=[name for name, paths in bundles.items() if paths and statuses[name] == "faulty"],
+        well=[name for name, status in statuses.items() if status in ("healthy", "degraded")],
+    )
+    _runs.mark(str(folder), run)
 
 
-def write_report(folder: Path, report: Json) -> None:
-    write_atomically(folder / "report.json", json.dumps(report, indent=1) + "\n")
-    write_atomically(folder / "report.md", render_markdown(report))
-    write_atomically(folder / "report.html", render_html(report))
+def write_report(folder: Path, report: Json) -> list[str]:
+    """Return the files' names."""
+    write_atomically(folder / "report.json", json.dumps(report, indent=1) + "\n")  # first, in case a page fails
+    texts = {"report.md": render_markdown(report), "report.html": render_html(report)}
+    if report["acceptance"]:
+        (folder / "certificates").mkdir(exist_ok=True)
+        tested = [name for name, node in report["nodes"].items() if "acceptance" in node]
+        texts.update({certificate_path(name): render_certificate(report, name) for name in tested})
+        texts["junit.xml"] = render_junit(report)
+    for name, text in texts.items():
+        write_atomically(folder / name, text)
+    return ["report.json", *texts]
 
 
 def write_atomically(path: Path, text: str) -> None:

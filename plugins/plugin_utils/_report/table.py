@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from .model import Json, bundle_lines, cause, minor_gaps, noteworthy, steps_taken, tally
+from .model import Json, bundle_lines, cause, lines_on_tests, minor_gaps, noteworthy, steps_taken, tally
 from .text import printable
 
 MAX_ROWS = 40
@@ -22,6 +22,7 @@ def footer(report: Json, folder: str | None) -> list[str]:
     lines = [f"... and {hidden} more in the report"] if hidden > 0 else []
     lines += _actions(report)
     lines += [f"Not checked on {len(names)}: {check} ({why})" for check, why, names in minor_gaps(report)[:_MAX_GAPS]]
+    lines += lines_on_tests(report)[:MAX_ROWS]
     lines += bundle_lines(report)[:MAX_ROWS]
     lines += [tally(report), report["note"], f"Report: {folder}/report.html" if folder else ""]
     return [printable(line) for line in lines if line]

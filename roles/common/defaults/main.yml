@@ -32,3 +32,5 @@ gpufleet_archive_host: null
 gpufleet_archive_dir: ~/gpufleet-reports
 gpufleet_keep_days: null
 gpufleet_keep_runs: null
+gpufleet_all_reduce_program: all_reduce_perf
+gpufleet_reconnect_timeout: 600

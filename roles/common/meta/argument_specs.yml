@@ -141,3 +141,11 @@ argument_specs:
       gpufleet_keep_runs:
         description: Remove all but this many runs of each playbook.
         type: int
+      gpufleet_all_reduce_program:
+        description: The all-reduce of nccl-tests, as a name on the tool path or as an absolute path.
+        type: str
+        default: all_reduce_perf
+      gpufleet_reconnect_timeout:
+        description: Seconds for which the connection may be lost during a long test, before that test is given up.
+        type: float
+        default: 600

@@ -71,6 +71,7 @@
         extra_system_data: "{{ gpufleet_bug_report_sysrq }}"
         job_logs: "{{ gpufleet_bundle_logs }}"
         log_limit_mb: "{{ gpufleet_bundle_log_limit_mb }}"
+        note: "{{ gpufleet_report_note }}"
         wait: "{{ gpufleet_job_wait_seconds if gpufleet_scheduler == 'none' else 0 }}"
       become: true
       when: inventory_hostname in _gpufleet_idle.ready | default([])

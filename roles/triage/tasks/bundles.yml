@@ -4,6 +4,8 @@
   gpufleet.diagnostics.fleet_report:
     draft: before_bundles
     playbook: "{{ _gpufleet_playbook | default('triage') }}"
+    changes: "{{ _gpufleet_changes | default([]) }}"
+    bundle: "{{ _gpufleet_collects }}"
     output_dir: "{{ gpufleet_output_dir }}"
     note: "{{ gpufleet_report_note }}"
   run_once: true
@@ -16,13 +18,14 @@
     tool_path: "{{ gpufleet_tool_path }}"
     timeout: "{{ gpufleet_timeout }}"
     state_dir: "{{ gpufleet_state_dir }}"
-    examination: "{{ gpufleet_triage.examination }}"
+    examination: "{{ _gpufleet_examination | default(gpufleet_triage.examination) }}"
     fleet_findings: "{{ _gpufleet_draft.fleet_findings[inventory_hostname] | default([]) }}"
     bundle_dir: "{{ _gpufleet_draft.folder }}/bundles"
     bug_report_timeout: "{{ gpufleet_bug_report_timeout }}"
     extra_system_data: "{{ gpufleet_bug_report_sysrq }}"
     job_logs: "{{ gpufleet_bundle_logs }}"
     log_limit_mb: "{{ gpufleet_bundle_log_limit_mb }}"
+    note: "{{ gpufleet_report_note }}"
     work_dirs: "{{ gpufleet_bundle_work_dirs }}"
   become: true
   when: inventory_hostname in _gpufleet_draft.due

@@ -15,7 +15,7 @@
     _gpufleet_with_jobs: true
   ignore_errors: true
   ignore_unreachable: true
-  when: gpufleet_scheduler != 'none' and gpufleet_diag_level | int > 1
+  when: gpufleet_scheduler != 'none' and _gpufleet_diag_level | default(gpufleet_diag_level) | int > 1
 
 # A node that fails or cannot be reached stays in the play, so that the report is written even if all do.
 - name: Examine the node
@@ -26,7 +26,7 @@
     state_dir: "{{ gpufleet_state_dir }}"
     policy: "{{ gpufleet_policy }}"
     expected: "{{ gpufleet_expected }}"
-    diag_level: "{{ gpufleet_diag_level }}"
+    diag_level: "{{ _gpufleet_diag_level | default(gpufleet_diag_level) }}"
     drained: "{{ gpufleet_scheduler == 'none' or _gpufleet_cluster.nodes[_gpufleet_name].idle | default(false) }}"
     remember: "{{ _gpufleet_remember | default(true) }}"
     bundle: "{{ _gpufleet_collects | default('never') }}"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 
+from .._load import apply_load
 from .._models import MODELS
 from .._state import Gpu, Node, save
 from .main import Exit, read_options, spellings
@@ -54,6 +56,9 @@ def main(node: Node, arguments: list[str]) -> int:
     if tests != ["software"]:
         node.history.append(f"dcgmi diag -r {options['run']}")
         save(node)
+        duration = re.search(r"test_duration=([\d.]+)", options.get("parameters", ""))
+        if duration or node.tools_take_s:
+            apply_load(node, float(duration.group(1)) if duration else node.tools_take_s)
     categories: dict[str, list[Json]] = {}
     for test in dict.fromkeys(["software", *tests]):
         entries = [_test_4(test, gpus)] if version >= "4" else _tests_3(test, gpus, version >= "3.3")

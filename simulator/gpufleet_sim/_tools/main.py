@@ -18,9 +18,12 @@ PROGRAMS = {
     "nv-fabricmanager": ("services", "fabric_manager"),
     "nvidia-bug-report.sh": ("bug_report", "main"),
     "df": ("bug_report", "df"),
+    "all_reduce_perf": ("benchmarks", "all_reduce_perf"),
+    "nvbandwidth": ("benchmarks", "nvbandwidth"),
+    "mpirun": ("benchmarks", "mpirun"),
     "ssh": ("services", "ssh"),
 }
-_WITH_EFFECTS = ("nvidia-bug-report.sh",)  # their output alone cannot stand in for them
+_NEVER_THE_SAME = ("nvidia-bug-report.sh", "all_reduce_perf", "nvbandwidth", "mpirun")
 
 
 def main() -> None:
@@ -30,14 +33,15 @@ def main() -> None:
     state = os.path.join(folder, "state.json")
     version = os.stat(state).st_mtime_ns
     terminal, sys.stdout = sys.stdout, io.StringIO()
+    node = load(folder)
     try:
-        code = run(load(folder), arguments)
+        code = run(node, arguments)
     except Exit as stop:
         print(stop.message, file=sys.stderr if stop.on_stderr else sys.stdout)
         code = stop.code
     output, sys.stdout = sys.stdout.getvalue(), terminal
     sys.stdout.write(output)
-    if code == 0 and program not in _WITH_EFFECTS and os.stat(state).st_mtime_ns == version:
+    if code == 0 and program not in _NEVER_THE_SAME and not node.loaded_by and os.stat(state).st_mtime_ns == version:
         _remember(os.path.join(folder, "answers", f"{program} {' '.join(arguments)}"), output, version)
     sys.exit(code)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from .._load import show_load
 from .._models import MODELS
 from .._state import Gpu, Node
 from .main import Exit, read_options, spellings
@@ -61,6 +62,7 @@ def main(node: Node, arguments: list[str]) -> int:
     if "query-gpu" in options:
         print(_csv(node, options))
     elif "query" in options and "xml-format" in options:
+        show_load(node)
         print(document(node, select(node, options)))
     else:
         raise Exit(3, "The simulated nvidia-smi does not print this report; try -q -x, -L or --query-gpu.")

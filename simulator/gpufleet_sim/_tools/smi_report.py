@@ -219,7 +219,7 @@ class Report:
         }
 
     def _heat(self) -> Tree:
-        degrees = min(self.gpu.temperature_c + 34 * self.gpu.busy, 92)
+        degrees = min(self.gpu.temperature_c + self.gpu.warmth_c * self.gpu.busy, 92)
         margin = self.model.temperature_is_margin
         limits = zip(("max", "slow", "max_gpu", "max_mem"), (-8, -2, 0, 0) if margin else (92, 89, 85, 95))
         temperature = {

@@ -45,7 +45,7 @@ def test_the_corpus_is_read(text, expected):
     assert {f"{row['bus_id'][:-2]} {row['code']}" for row in node["facts"]["xids"]} == set(
         expected["xid_lines_by_gpu_and_code"]
     )
-    assert not any(entry["blocking"] for entry in node["unchecked"])
+    assert "incomplete" not in reasons(node)
 
 
 @needs_corpus
@@ -117,10 +117,31 @@ def test_the_year_comes_from_the_reports_date(date):
 
 
 def test_a_users_line_in_the_journal_is_no_xid():
-    assert verdict(inspect(report({"journalctl -b -0": [*NEW, f"Jan 02 09:00:00 n1 ann[77]: {LOST}"]}))) == (
+    assert verdict(inspect(report({"journalctl -b -0": [*NEW, f"Jan 02 09:00:00 n1 ann[77]: x kernel: {LOST}"]}))) == (
         "healthy",
         "none",
     )
+
+
+@pytest.mark.parametrize("dmesg", [None, [""], ["dmesg: read kernel buffer failed: Operation not permitted"]])
+def test_a_report_without_a_kernel_line_is_not_healthy(dmesg):
+    assert inspect(report({"/var/log/messages": []}, dmesg))["status"] == "unknown"
+
+
+def test_a_report_in_which_nvidia_smi_crashed_is_not_healthy():
+    text = report({"journalctl -b -0": NEW}).replace(SMI, "/usr/bin/nvidia-smi --query\n\nSegmentation fault\n")
+    assert inspect(text)["status"] == "unknown"
+
+
+def test_a_quick_reboot_a_long_host_name_and_an_indented_paste():
+    old, new = logged("Jan 02 07:59:40", LOST), NEW
+    text = report({"/var/log/messages": old + new, "journalctl -b -0": new, "journalctl -b -1": old})
+    for variant in (
+        text,
+        text.replace(" n1 ", f" {'n' * 150} "),
+        "".join(f"    {line}\n" for line in text.splitlines()),
+    ):
+        assert xids(inspect(variant)) == [(79, 1, False)]
 
 
 def test_a_cut_report_gives_what_it_holds(sim, command, tmp_path):

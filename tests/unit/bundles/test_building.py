@@ -129,11 +129,11 @@ def test_a_failure_leaves_nothing_on_the_node(sim, monkeypatch, error):
 
 def test_what_a_killed_run_left_is_swept_after_a_day(sim):
     node = sim()
-    for name, age_s in (("gpufleet-bundle-old", 90000), ("gpufleet-bundle-busy", 600), ("theirs", 90000)):
+    for name, age_s in (("gpufleet-work-old", 90000), ("gpufleet-work-busy", 600), ("theirs", 90000)):
         node.write(f"var/tmp/{name}/file", "x")
         os.utime(node.root / "var/tmp" / name, (time.time() - age_s,) * 2)
     collection.release(node.node(), [node.bundle(deadline_s=0)[1]["path"]], [])
-    assert sorted(os.listdir(node.root / "var/tmp")) == ["gpufleet-bundle-busy", "theirs"]
+    assert sorted(os.listdir(node.root / "var/tmp")) == ["gpufleet-work-busy", "theirs"]
     with pytest.raises(ValueError, match="not a bundle of gpufleet's"):
         collection.release(node.node(), [str(node.root / "var/tmp/theirs/x.tar.gz")], [])
 

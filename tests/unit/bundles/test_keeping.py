@@ -8,10 +8,14 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils import _run_a
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_stamps import iso_time
 
 
-def make_run(parent, name, days_old, playbook="triage", finished=True):
+def make_run(parent, name, days_old, playbook="triage", finished=True, evidence_of=(), well=()):
     (parent / name / "bundles").mkdir(parents=True)
     (parent / name / "bundles/gpu01.tar.gz").write_text("x")
-    _runs.mark(str(parent / name), playbook, iso_time(time.time() - days_old * 86400), finished)
+    created = iso_time(time.time() - days_old * 86400)
+    _runs.mark(
+        str(parent / name),
+        _runs.Run(name, playbook, created, finished, ["bundles/gpu01.tar.gz"], [*evidence_of], [*well]),
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,6 +35,14 @@ def test_retention_by_age_and_by_count(tmp_path, days, count, gone):
         make_run(tmp_path, name, age)
     before = set(os.listdir(tmp_path))
     assert set(_runs.prune(str(tmp_path), "d", days, count)) == before - set(os.listdir(tmp_path)) == gone
+
+
+def test_the_last_bundle_of_a_node_stays_until_it_is_well(tmp_path):
+    for name, age, faulty in (("a", 9, ["gpu01"]), ("b", 8, ["gpu01"]), ("c", 7, []), ("d", 6, [])):
+        make_run(tmp_path, name, age, evidence_of=faulty, well=["gpu02"])
+    assert _runs.prune(str(tmp_path), "d", None, 1) == ["c", "a"]
+    make_run(tmp_path, "e", 5, well=["gpu01"])
+    assert _runs.prune(str(tmp_path), "e", None, 1) == ["d", "b"]
 
 
 def test_only_our_own_files_are_removed(tmp_path):

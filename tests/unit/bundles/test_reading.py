@@ -58,6 +58,8 @@ def test_inspect_gives_the_live_verdict(sim, inspect, fault):
         "reboot_fails",
         "bug_report_hang",
         "slow_nccl",
+        "nccl_hang",
+        "nccl_wrong",
         "hot_under_load",
     )
 
@@ -142,3 +144,10 @@ def test_a_bundle_is_judged_alone(bundles, command):
 def test_a_bundle_of_the_first_format_still_opens(inspect):
     node = inspect(Path(__file__).with_name("bundle_format_1.tar.gz").read_bytes())
     assert (verdict(node), ids(node), node["bundle"]["complete"]) == (("faulty", "reset_gpu"), ["xid.48"], True)
+
+
+def test_a_case_knows_of_a_failed_retirement_from_before_a_reboot(sim, command, tmp_path):
+    node = sim("remap_failure:2", model="v100")
+    node.check()
+    out = command("case", node.reboot().bundle(deadline_s=0)[1]["path"], "gpu01", "-o", tmp_path / "case")[1]
+    assert "An RMA criterion is met. A page could not be retired on GPU 2." in out

@@ -1,0 +1,49 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._policy import load_policy
+from ..module_utils._schedulers.interface import SchedulerNode
+from ..plugin_utils._ansible_values import native, readable
+from ..plugin_utils._fleet.loading import Cluster, Host, plan_acceptance, plan_search
+from ..plugin_utils._fleet.results import node_of
+
+_OPTIONS = {
+    "job": {"type": "str", "choices": ["acceptance", "search"], "required": True},
+    "variable": {"type": "str", "default": "gpufleet_triage"},
+    "scheduler": {"type": "str", "default": "none"},
+    "scheduler_nodes": {"type": "dict"},
+    "profile": {"type": "raw"},
+    "expected": {"type": "dict"},
+}
+_OWN = ("gpufleet_scheduler_name", "gpufleet_profile", "gpufleet_expected", "gpufleet_test_group")
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        options = native(self.validate_argument_spec(_OPTIONS)[1])
+        hostvars = {native(host): task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts"]}
+        # The options are the first host's values. They stand for all only where they come from the play.
+        first = readable(hostvars[task_vars["inventory_hostname"]], _OWN)
+        shared = {f"gpufleet_{key}": options[key] for key in ("profile", "expected")}
+        shared = {name: value for name, value in shared.items() if value and first.get(name) != value}
+        hosts = {}
+        for name, variables in hostvars.items():
+            own = {**readable(variables, [key for key in _OWN if key in variables]), **shared}
+            hosts[name] = Host(
+                node_of(native(variables.get(options["variable"]))),
+                str(own.get("gpufleet_scheduler_name") or name),
+                own.get("gpufleet_profile"),
+                load_policy(None, own.get("gpufleet_expected")).expected,
+                str(own.get("gpufleet_test_group") or ""),
+            )
+        read = options["scheduler_nodes"]
+        known = read and {name: SchedulerNode(**values) for name, values in read.items()}
+        plan = plan_acceptance if options["job"] == "acceptance" else plan_search
+        return {"changed": False, **plan(hosts, Cluster(options["scheduler"], known, bool(self._task.check_mode)))}

@@ -1,0 +1,36 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._slow_node.conclusion import conclude
+from ..module_utils._slow_node.evidence import Criteria
+from ..plugin_utils._ansible_values import native
+from ..plugin_utils._following import follow_job
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        arguments = native(self._task.args)
+        plan, holds = arguments["plan"], arguments.pop("holds", None)
+        untested = dict(plan["refused"])
+        for node in plan["nodes"] if holds else ():
+            hold = native(task_vars["hostvars"][node["host"]].get(holds)) or {}
+            if not hold.get("held"):
+                untested[node["host"]] = str(hold.get("reason") or hold.get("msg") or "it could not be held")
+        plan["nodes"] = [node for node in plan["nodes"] if node["host"] not in untested]
+        done = {"failed": True, "msg": f"a search takes two nodes or more, and {len(plan['nodes'])} can be tested"}
+        if len(plan["nodes"]) > 1:
+            done = follow_job(self, "nccl_search", arguments, task_vars, "search")
+        search: Any = done.get("search") or conclude({}, [], Criteria())
+        untested.update({node["host"]: done["msg"] for node in plan["nodes"] if "search" not in done})
+        search["untested"].update(untested)
+        trials = [trial for trials in search["rounds"] for trial in trials]
+        if trials and all(trial["outcome"] == "not_run" for trial in trials):
+            done = {"failed": True, "msg": f"no test could be started: {trials[0]['reason']}"}
+        failure = {"failed": True, "msg": done["msg"], "by_node": {}} if done.get("failed") else {}
+        return {"changed": False, "search": search, **({} if self._task.check_mode else failure)}

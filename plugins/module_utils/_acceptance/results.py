@@ -1,0 +1,61 @@
+"""One test of an acceptance run: a measured value, the threshold, and what came of it."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, field
+from typing import Any, Iterable, Mapping
+
+PASS, FAIL, INCOMPLETE, UNJUDGED = "pass", "fail", "incomplete", "unjudged"
+STAGES = {
+    "conformance": "Conformance",
+    "diagnostic": "DCGM diagnostic",
+    "bandwidth": "Bandwidth",
+    "soak": "Soak",
+    "errors": "New errors since the start",
+}
+
+Threshold = Mapping[str, Any]  # `value` and `source`, and whatever conditions it holds under
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq}
+
+
+@dataclass
+class Outcome:
+    id: str
+    stage: str
+    name: str
+    result: str
+    value: Any = None
+    unit: str | None = None
+    comparison: str | None = None
+    threshold: Any = None
+    conditions: str | None = None
+    source: str | None = None
+    detail: str | None = None
+    gpus: list[str] = field(default_factory=list)  # the bus ids of those at fault
+    attempts: list[float | None] = field(default_factory=list)
+    fleet_median: float | None = None
+    below_fleet: bool = False
+
+
+def judged(
+    test_id: str, name: str, value: Any, comparison: str, threshold: Threshold | None, unit: str | None = None
+) -> Outcome:
+    """A value that is None was not read. `test_id` begins with its stage."""
+    outcome = Outcome(test_id, test_id.partition(".")[0], name, UNJUDGED, value, unit)
+    if threshold and threshold["value"] is not None:
+        outcome.comparison, outcome.threshold, outcome.source = comparison, threshold["value"], threshold["source"]
+        outcome.result = PASS if value is not None and _COMPARISONS[comparison](value, outcome.threshold) else FAIL
+    if value is None:
+        outcome.result, outcome.detail = INCOMPLETE, "it could not be read"
+    return outcome
+
+
+def not_run(stage: str, why: str) -> Outcome:
+    return Outcome(stage, stage, STAGES[stage], INCOMPLETE, detail=f"not run: {why}")
+
+
+def overall(results: Iterable[str]) -> str:
+    found = set(results)
+    return FAIL if FAIL in found else INCOMPLETE if INCOMPLETE in found or PASS not in found else PASS

@@ -1,0 +1,68 @@
+"""nvbandwidth's text output: a matrix for each test case."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from .text import quoted
+
+_RUNNING = re.compile(r"^[ \t]*Running (\w+_(?:ce|sm|copy))\.", re.MULTILINE)
+_CELL = r"(?:\d{1,9}\.\d+|N/A)"
+_ROW = re.compile(rf"\s*(\d{{1,4}})((?:\s+{_CELL})+)\s*")
+_ERROR = re.compile(r"^ERROR|CUDA_ERROR_|cudaError|NVML_ERROR|[Ii]nvalid value when checking the pattern")
+
+
+@dataclass
+class Case:
+    name: str
+    description: str | None = None
+    matrix_gbs: list[list[float | None]] = field(default_factory=list)  # null where nothing was measured
+    lowest_gbs: float | None = None
+    sum_gbs: float | None = None  # it grows with the number of GPUs; null if the output stops before it
+    waived: bool = False
+
+
+@dataclass
+class Nvbandwidth:
+    version: str | None = None
+    driver_version: str | None = None
+    gpus: list[str] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def looks_like(text: str) -> bool:
+    return "nvbandwidth Version" in text or bool(_RUNNING.search(text))
+
+
+def parse(text: str) -> Nvbandwidth:
+    version = re.search(r"nvbandwidth Version: v?(\S+)", text)
+    driver = re.search(r"^Driver Version: (\d[\d.]+)", text, re.MULTILINE)
+    result = Nvbandwidth(version and version.group(1), driver and driver.group(1))
+    result.gpus = re.findall(r"^[ \t]*Device \d+: (.{1,80}?)(?: \([0-9a-fA-F:]+\))? *$", text, re.MULTILINE)
+    result.errors = [quoted(line) for line in text.splitlines() if _ERROR.search(line)][:8]
+    parts = _RUNNING.split(text)[1:]
+    for name, body in zip(parts[::2], parts[1::2]):
+        result.cases += _cases(name, body)
+    return result
+
+
+def _cases(name: str, body: str) -> list[Case]:
+    """A two-way test prints three matrices, each with a SUM line of its own name."""
+    cases = [Case(name, waived=bool(re.search(r"^\s*Waiv", body, re.MULTILINE)))]
+    for line in body.splitlines():
+        row, total = _ROW.fullmatch(line[:20000]), re.match(r"\s*SUM (\w+) (\d{1,12}\.\d+)", line)
+        if re.search(r"\((?:GB/s|ns)\)", line):
+            cases += [Case(name)] if cases[-1].description else []
+            cases[-1].description = quoted(line)
+        elif row and cases[-1].sum_gbs is None:
+            cases[-1].matrix_gbs.append([None if cell == "N/A" else float(cell) for cell in row.group(2).split()])
+        elif total:
+            cases[-1].name, cases[-1].sum_gbs = total.group(1), float(total.group(2))
+    for case in cases:
+        for number, cells in enumerate(case.matrix_gbs if len(case.matrix_gbs) > 1 else ()):
+            # Older releases print 0.00 where a GPU meets itself.
+            cells[number : number + 1] = [cell or None for cell in cells[number : number + 1]]
+        case.lowest_gbs = min((cell for cells in case.matrix_gbs for cell in cells if cell is not None), default=None)
+    return [case for case in cases if "(ns)" not in (case.description or "")]

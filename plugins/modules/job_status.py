@@ -1,0 +1,60 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: job_status
+short_description: Ask how far a detached job of gpufleet's is
+description:
+  - For the action plugins of M(gpufleet.diagnostics.node_acceptance) and M(gpufleet.diagnostics.nccl_search), and
+    for nothing else. It is a module of its own because it is called often, and must be small.
+author: The gpufleet developers (!UNKNOWN)
+options:
+  root:
+    description: As in the module that started the job.
+    type: path
+    default: /
+  job:
+    description: Set by the action plugin.
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+# It is not called from playbooks.
+"""
+
+RETURN = r"""
+progress:
+  description: What the job has said since the last call.
+  returned: success
+  type: list
+  elements: str
+result:
+  description: The job's result, or null while it runs.
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._jobs import Job
+from ..module_utils._probes.node import Node
+
+
+def main() -> None:
+    module = AnsibleModule({"root": {"type": "path", "default": "/"}, "job": {"type": "dict", "required": True}})
+    asked = module.params["job"]
+    try:
+        job = Job(Node(module.params["root"]), asked["id"])
+        if asked.get("forget"):
+            job.forget()
+        status = {} if asked.get("forget") else job.status(asked["seen"], asked["wait_s"])
+    except (OSError, ValueError) as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(changed=False, **status)
+
+
+if __name__ == "__main__":
+    main()

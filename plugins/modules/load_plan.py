@@ -1,0 +1,61 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: load_plan
+short_description: Decide which nodes may be loaded, and how
+description:
+  - Runs on the controller, with C(run_once), on the registered results of M(gpufleet.diagnostics.node_triage).
+  - A node that is busy, unknown, or open to the scheduler's jobs is refused. So is every node in check mode.
+  - For V(acceptance) it chooses each node's profile, and judges its conformance.
+author: The gpufleet developers (!UNKNOWN)
+options:
+  job:
+    description: What the nodes are wanted for.
+    type: str
+    choices: [acceptance, search]
+    required: true
+  variable:
+    description: The name under which each host's triage is registered.
+    type: str
+    default: gpufleet_triage
+  scheduler:
+    description: The scheduler.
+    type: str
+    default: none
+  scheduler_nodes:
+    description: The C(nodes) that M(gpufleet.diagnostics.scheduler_node) read, with their jobs.
+    type: dict
+  profile:
+    description: C(gpufleet_profile) as the play sees it. Each host's own is read from the inventory.
+    type: raw
+  expected:
+    description: C(gpufleet_expected), likewise.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Plan
+  gpufleet.diagnostics.load_plan:
+    job: acceptance
+  run_once: true
+  register: plan
+"""
+
+RETURN = r"""
+nodes:
+  description: By host, the plan for M(gpufleet.diagnostics.node_acceptance).
+  returned: for V(acceptance)
+  type: dict
+search:
+  description: The plan for M(gpufleet.diagnostics.nccl_search).
+  returned: for V(search)
+  type: dict
+hosts:
+  description: The hosts that will be loaded.
+  returned: success
+  type: list
+  elements: str
+"""

@@ -1,0 +1,98 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_acceptance
+short_description: Take one node through the stages of an acceptance run that load it
+description:
+  - Runs the diagnostic, the bandwidth tests and the soak under the node's lock, stops at the first stage that fails,
+    and looks for new errors. The tests are those of M(gpufleet.diagnostics.dcgm_diag),
+    M(gpufleet.diagnostics.nccl_test) and M(gpufleet.diagnostics.nvbandwidth).
+  - The task does not fail when the node does. M(gpufleet.diagnostics.fleet_report) gives the result.
+author: The gpufleet developers (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.diagnostics.node
+  - gpufleet.diagnostics.node.job
+  - gpufleet.diagnostics.node.policy
+  - gpufleet.diagnostics.node.expected
+options:
+  plan:
+    description: This node's entry in what M(gpufleet.diagnostics.load_plan) returned.
+    type: dict
+    required: true
+  diag_level:
+    description: The level of C(dcgmi diag). Below 3, the node cannot pass.
+    type: int
+    choices: [0, 1, 2, 3, 4]
+    default: 3
+  soak_seconds:
+    description: The length of the soak. With 0, the node cannot pass.
+    type: float
+    default: 600
+  all_reduce_program:
+    description: A name on O(tool_path), or an absolute path.
+    type: str
+    default: all_reduce_perf
+  nvbandwidth_program:
+    description: A name on O(tool_path), or an absolute path.
+    type: str
+    default: nvbandwidth
+  benchmark_timeout:
+    description: Seconds for one run of either program.
+    type: float
+    default: 600
+"""
+
+EXAMPLES = r"""
+- name: Test the node
+  gpufleet.diagnostics.node_acceptance:
+    plan: "{{ plan.nodes[inventory_hostname] }}"
+    soak_seconds: 3600
+  become: true
+  register: tested
+"""
+
+RETURN = r"""
+acceptance:
+  description: The node's C(tests) and C(soak), before the comparison with the fleet.
+  returned: always
+  type: dict
+node:
+  description: The verdict afterwards, as M(gpufleet.diagnostics.node_triage) gives it.
+  returned: if the node was loaded
+  type: dict
+examination:
+  description: The last reading and the tests' output, for M(gpufleet.diagnostics.node_bundle).
+  returned: if the node was loaded
+  type: str
+"""
+
+from ..module_utils import _start_up  # noqa: F401  # isort: skip
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._acceptance.stages import Request, run_stages
+from ..module_utils._benchmarks import ALL_REDUCE, DEADLINE_S, NVBANDWIDTH
+from ..module_utils._jobs import JOB_OPTIONS, start_job
+from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
+
+
+def main() -> None:
+    options = {
+        "diag_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 3},
+        "soak_seconds": {"type": "float", "default": 600},
+        "all_reduce_program": {"type": "str", "default": ALL_REDUCE},
+        "nvbandwidth_program": {"type": "str", "default": NVBANDWIDTH},
+        "benchmark_timeout": {"type": "float", "default": DEADLINE_S},
+    }
+    planned = {"plan": {"type": "dict", "required": True}}
+    module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **JOB_OPTIONS, **planned, **options})
+    node, policy = node_of(module), policy_of(module)
+    request = Request(module.params["plan"]["thresholds"], **{name: module.params[name] for name in options})
+    start_job(module, node, lambda say: run_stages(node, policy, request, say))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,238 @@
+"""The first stage of an acceptance run: whether a node is what its profile says, from its triage alone."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ...module_utils._acceptance.results import FAIL, INCOMPLETE, PASS, UNJUDGED, Outcome, judged
+from ...module_utils._actions import strength
+from ...module_utils._policy import Expected
+from .profiles import Profile
+
+Json = dict[str, Any]
+
+MIN_PEERS = 3
+_POLICY = "gpufleet's policy"
+
+
+class Candidate(NamedTuple):
+    node: Json
+    profile: Profile
+    expected: Expected
+
+
+class Reading(NamedTuple):
+    key: str  # in the profile
+    name: str
+    comparison: str
+    read: Callable[[Json, Expected], Any]
+    findings: tuple[str, ...] = ()  # the triage's findings on the same matter
+    unit: str | None = None
+
+
+def _lowest(key: str) -> Callable[[Json, Expected], Any]:
+    def read(facts: Json, expected: Expected) -> Any:
+        values = [gpu[key] for gpu in facts["gpus"]]
+        return None if not values or None in values else min(values)
+
+    return read
+
+
+def _distinct(values: Iterable[str | None]) -> str | None:
+    found = set(values)
+    return None if not found or None in found else ", ".join(sorted(map(str, found)))
+
+
+def _nvlinks(facts: Json, expected: Expected) -> int | None:
+    hidden = any(gpu["lost"] or gpu["mig_enabled"] for gpu in facts["gpus"])
+    return None if hidden else min((gpu["nvlinks_up"] or 0 for gpu in facts["gpus"]), default=None)
+
+
+def _nvlink_speed(facts: Json, expected: Expected) -> float | None:
+    return min((speed for gpu in facts["gpus"] for speed in gpu["nvlink_speeds_gbs"] or ()), default=None)
+
+
+def _topology(facts: Json, expected: Expected) -> str | None:
+    """The one kind of path between all GPUs, or how many pairs have each."""
+    if not facts["topology"] or not facts["topology"]["complete"]:
+        return None
+    rows = facts["topology"]["gpus"].values()
+    paths = Counter(path for row in rows for peer, path in row["links"].items() if peer.startswith("GPU"))
+    counted = ", ".join(f"{count // 2} {path}" for path, count in sorted(paths.items()))
+    return next(iter(paths)) if len(paths) == 1 else counted or "one GPU"
+
+
+def _port_rates(facts: Json, expected: Expected) -> list[float] | None:
+    """Of the active ports that carry jobs' traffic, fastest first."""
+    if facts["infiniband_ports"] is None:
+        return None
+    ports = [port for port in facts["infiniband_ports"] if port["state"] == "active" and not port["manages_nvswitch"]]
+    if isinstance(names := expected.infiniband_ports, list):
+        ports = [port for port in ports if f"{port['device']}:{port['port']}" in names or port["device"] in names]
+    return sorted((port["rate_gbps"] or 0 for port in ports), reverse=True)
+
+
+def _port_count(facts: Json, expected: Expected) -> int | None:
+    rates = _port_rates(facts, expected)
+    return None if rates is None else len(rates)
+
+
+_GONE = ("gpu.missing", "gpu.lost")
+# fmt: off
+READINGS = (
+    Reading("gpu_count", "GPUs", "==", lambda facts, _: sum(not gpu["lost"] for gpu in facts["gpus"]), _GONE),
+    Reading("gpu_model", "GPU model", "==", lambda facts, _: _distinct(gpu["name"] for gpu in facts["gpus"])),
+    Reading("driver_version", "Driver", "==", lambda facts, _: facts["driver_version"]),
+    Reading("vbios_version", "VBIOS", "==", lambda facts, _: _distinct(g["vbios_version"] for g in facts["gpus"])),
+    Reading("nvlinks", "Active NVLinks on each GPU", ">=", _nvlinks, ("nvlink.down",)),
+    Reading("nvlink_gbs", "Slowest NVLink", ">=", _nvlink_speed, unit="GB/s"),
+    Reading("topology", "Paths between GPUs", "==", _topology),
+    Reading("pcie_width", "PCIe lanes", ">=", _lowest("pcie_width"), ("pcie.narrow",)),
+    Reading("pcie_generation", "PCIe generation, at best", ">=", _lowest("pcie_max_generation")),
+    Reading("infiniband_ports", "Active InfiniBand ports", ">=", _port_count, ("infiniband.port_down",)),
+)
+# fmt: on
+_SETTINGS = (
+    "config.ecc_off",
+    "config.persistence_off",
+    "config.acs_on",
+    "fabric_manager.",
+    "fabric.",
+    "infiniband.port_slow",
+)
+_NO_FAULTS = ("history.", "fleet.", "infiniband.port_inactive")  # ports that are not needed may be down
+
+
+def judge_conformance(candidates: Mapping[str, Candidate]) -> dict[str, list[Outcome]]:
+    values = {
+        name: {one.key: one.read(own.node["facts"], own.expected) for one in READINGS}
+        for name, own in candidates.items()
+    }
+    kinds = {name: (own.profile.name, values[name]["gpu_model"]) for name, own in candidates.items()}
+    votes: dict[object, dict[str, Counter[Any]]] = {kind: {} for kind in kinds.values()}
+    for name, kind in kinds.items():
+        for key, value in values[name].items():
+            if value is not None:
+                votes[kind].setdefault(key, Counter())[value] += 1
+    return {name: list(_outcomes(own, values[name], votes[kinds[name]])) for name, own in candidates.items()}
+
+
+def _majority(votes: Counter[Any] | None) -> Json | None:
+    value, count = votes.most_common(1)[0] if votes else (None, 0)
+    total = sum(votes.values()) if votes else 0
+    return (
+        {"value": value, "source": f"{count} of {total} like nodes"}
+        if total >= MIN_PEERS and 2 * count > total
+        else None
+    )
+
+
+def _outcomes(own: Candidate, values: Json, votes: Mapping[str, Counter[Any]]) -> Iterator[Outcome]:
+    node, thresholds = own.node, own.profile.thresholds
+    if not any(not gpu["lost"] for gpu in node["facts"]["gpus"]):
+        yield _health(node, covered=())
+        return
+    for reading in READINGS:
+        # A threshold of null says that there is none; only one that is absent gives way to the fleet's.
+        threshold = thresholds[reading.key] if reading.key in thresholds else _majority(votes.get(reading.key))
+        value = values[reading.key]
+        if reading.key.startswith("nvlink") and not value and not (threshold and threshold["value"]):
+            continue
+        if reading.key == "nvlink_gbs" and value is None and values["nvlinks"] == 0:
+            continue
+        outcome = judged(f"conformance.{reading.key}", reading.name, value, reading.comparison, threshold, reading.unit)
+        if reading.key == "gpu_model" and value and thresholds.get("gpu_model", {}).get("value"):
+            fits = all(re.search(outcome.threshold, gpu["name"]) for gpu in node["facts"]["gpus"])
+            outcome.comparison, outcome.result = "matches", PASS if fits else FAIL
+        yield _with_findings(outcome, node, reading.findings)
+    yield from _port_rate(own)
+    yield from _settings(node, own.expected)
+    yield _health(node, covered=(*_SETTINGS, *(prefix for reading in READINGS for prefix in reading.findings)))
+
+
+def _with_findings(outcome: Outcome, node: Json, prefixes: tuple[str, ...]) -> Outcome:
+    """A triage knows more than the one figure shows, such as which link it is."""
+    found = [f for f in node["findings"] if f["id"].startswith(prefixes)]
+    if found and (outcome.result == FAIL or any(finding["drain"] for finding in found)):
+        outcome.result, outcome.detail = FAIL, " ".join(finding["summary"] for finding in found[:4])
+        outcome.gpus = [address for finding in found for address in finding["gpus"]]
+    return outcome
+
+
+def _port_rate(own: Candidate) -> Iterator[Outcome]:
+    """Slower ports for storage may be there too, so it is the rate of as many as the profile asks for."""
+    rates, thresholds = _port_rates(own.node["facts"], own.expected), own.profile.thresholds
+    count = thresholds.get("infiniband_ports", {}).get("value")
+    if rates and count != 0:
+        rate = min(rates[: count or None])
+        outcome = judged(
+            "conformance.infiniband_rate_gbps",
+            "InfiniBand rate",
+            rate,
+            ">=",
+            thresholds.get("infiniband_rate_gbps"),
+            "Gb/s",
+        )
+        yield _with_findings(outcome, own.node, ("infiniband.port_slow",))
+
+
+def _settings(node: Json, expected: Expected) -> Iterator[Outcome]:
+    facts = node["facts"]
+
+    def state(key: str, name: str, value: str | None, wanted: str | None, *prefixes: str) -> Outcome:
+        outcome = judged(f"conformance.{key}", name, value, "==", {"value": wanted, "source": _POLICY})
+        if value is None and wanted is None:
+            outcome.result, outcome.detail = UNJUDGED, None
+        return _with_findings(outcome, node, prefixes)
+
+    def on_all(*keys: str) -> str | None:
+        values = {gpu[key] for gpu in facts["gpus"] for key in keys if not gpu["lost"]}
+        return "off" if False in values else None if None in values else "on"
+
+    yield state(
+        "ecc", "ECC", on_all("ecc_enabled", "ecc_pending_enabled"), "on" if expected.ecc else None, "config.ecc_off"
+    )
+    wanted = "on" if expected.persistence_mode else None
+    yield state("persistence_mode", "Persistence mode", on_all("persistence_mode"), wanted, "config.persistence_off")
+    unread = any(entry["check"] in ("ACS", "pci") for entry in node["unchecked"])
+    redirects = any(finding["id"] == "config.acs_on" for finding in node["findings"])
+    virtual = facts["host"]["virtual"] or any(gpu["virtualization_mode"] not in (None, "None") for gpu in facts["gpus"])
+    value = "left to the hypervisor" if virtual else "on" if redirects else None if unread else "off"
+    yield state("acs", "ACS redirect above the GPUs", value, None if virtual else "off", "config.acs_on")
+    manager = facts["fabric_manager"]
+    if manager["needed"] is not False:
+        troubles = [f for f in node["findings"] if f["id"].startswith(("fabric_manager.", "fabric."))]
+        value = (
+            "not ready"
+            if troubles
+            else None
+            if manager["running"] is None
+            else "ready"
+            if manager["running"]
+            else "not running"
+        )
+        outcome = state("fabric_manager", "Fabric Manager", value, "ready", "fabric_manager.", "fabric.")
+        if (manager["needed"] is None and not manager["running"]) or [f["id"] for f in troubles] == ["fabric.starting"]:
+            outcome.result, outcome.detail = INCOMPLETE, troubles[0]["summary"] if troubles else manager["reason"]
+        yield outcome
+
+
+def _health(node: Json, covered: tuple[str, ...]) -> Outcome:
+    """Whatever else the triage found. The past is for return_to_service.yml, and the fleet is compared above."""
+    others = [f for f in node["findings"] if not f["id"].startswith((*covered, *_NO_FAULTS))]
+    found = [finding for finding in others if finding["drain"] or strength(finding["action"]) > strength("fix_job")]
+    unread = [entry["reason"] for entry in node["unchecked"] if entry["blocking"]]
+    count = len(found) if found or not unread else None
+    outcome = judged(
+        "conformance.findings",
+        "Other findings of a triage" if covered else "Triage",
+        count,
+        "<=",
+        {"value": 0, "source": _POLICY},
+    )
+    outcome.detail = " ".join(finding["summary"] for finding in found[:4]) or next(iter(unread), None)
+    outcome.gpus = [address for finding in found for address in finding["gpus"]]
+    return outcome

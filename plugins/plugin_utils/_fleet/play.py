@@ -1,0 +1,47 @@
+"""A play's report, from what its tasks have registered for each host."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._acceptance.results import not_run
+from ...module_utils._plain import plain
+from ...module_utils._policy import load_policy
+from .._acceptance.verdicts import conclude_acceptance
+from .actions import flatten, gather_actions, latest_verdict
+from .results import judge_fleet
+from .slow_nodes import enter_search
+
+Json = dict[str, Any]
+
+_ADDED_ON_THE_CONTROLLER = ("fleet.", "acceptance.")
+
+
+def judge_play(triaged: Mapping[str, Json], later: Mapping[str, list[Any]]) -> tuple[dict[str, Json], Json]:
+    """`later` holds each host's results after the triage. Return the NODEs, and the report's keys on those tasks."""
+    nodes = judge_fleet({host: {**triaged[host], **(latest_verdict(later[host]) or {})} for host in triaged})
+    actions, failures = gather_actions(later)
+    tested = {host: found for host in nodes if (found := _first(later[host], "acceptance"))}
+    search = _first(list(later.values())[:1], "search")
+    policies = {host: load_policy(triaged[host].get("policy")) for host in (nodes if tested or search else ())}
+    if tested:
+        lost = {"profile": None, "tests": plain([not_run("conformance", "its task failed")]), "soak": None}
+        conclude_acceptance(nodes, {host: tested.get(host, lost) for host in nodes}, policies)
+    if search:
+        enter_search(nodes, search, policies)
+    return nodes, {"actions": actions, "failures": failures, "slow_node_search": search}
+
+
+def _first(results: list[Any], key: str) -> Any:
+    return next((result[key] for result in flatten(results) if key in result), None)
+
+
+def is_due(triage: Json, node: Json, bundle: str) -> bool:
+    """Whether a bundle is to be fetched. In an acceptance run, that is known only at the end."""
+    failed = node["acceptance"]["result"] == "fail" if "acceptance" in node else True
+    return "examination" in triage and (failed or bundle == "always")
+
+
+def added_findings(node: Json) -> list[Json]:
+    return [finding for finding in node["findings"] if finding["id"].startswith(_ADDED_ON_THE_CONTROLLER)]

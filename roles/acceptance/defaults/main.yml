@@ -1,0 +1,6 @@
+---
+gpufleet_diag_level: 3
+gpufleet_soak_seconds: 600
+gpufleet_profile: null
+gpufleet_nvbandwidth_program: nvbandwidth
+gpufleet_benchmark_timeout: 600

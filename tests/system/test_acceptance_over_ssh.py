@@ -1,0 +1,54 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from benchmarks.ssh_fleet import over_ssh
+from gpufleet_sim._faults import FAULTS
+from tests.support import ENV, members, node_in, playbook
+
+NO_FAULT_OF_THE_NODE = ("app_xid", "reset_blocked", "reboot_fails", "bug_report_hang", "disk_full")
+NOT_TESTABLE = ("busy", "unreachable")
+
+
+def test_32_healthy_nodes_pass(fleet):
+    done = playbook("acceptance.yml", fleet(32), gpufleet_soak_seconds=1)
+    assert (done.returncode, done.report["acceptance"]["counts"]["pass"], done.report["bundles"]) == (0, 32, {}), (
+        done.text
+    )
+    assert len(list((done.folder / "certificates").iterdir())) == 32
+    suites = ElementTree.parse(done.folder / "junit.xml").getroot()
+    assert (len(suites), suites.get("failures"), suites.get("errors")) == (32, "0", "0")
+
+
+def test_every_fault_fails_its_own_node_and_no_other(fleet):
+    harmful = [fault for fault in FAULTS if fault not in NO_FAULT_OF_THE_NODE]
+    faults = {f"gpu{number:02d}": fault for number, fault in enumerate(harmful, 1)}
+    inventory = fleet(
+        32, *(f"{name}:{fault}:5" for name, fault in faults.items()), *(f"gpu32:{f}" for f in NO_FAULT_OF_THE_NODE)
+    )
+    done = playbook("acceptance.yml", inventory, gpufleet_soak_seconds=1, gpufleet_bundle="never")
+    results = {name: node["acceptance"]["result"] for name, node in done.report["nodes"].items()}
+    expected = {name: "incomplete" if fault in NOT_TESTABLE else "fail" for name, fault in faults.items()}
+    assert (done.returncode != 0, results) == (True, {**dict.fromkeys(results, "pass"), **expected}), done.text
+    assert all(done.report["nodes"][name]["status"] != "healthy" for name in expected if expected[name] == "fail")
+
+
+@pytest.mark.parametrize("when", ["-r 3", "-r targeted_power"], ids=["at the start", "in the soak"])
+def test_a_dropped_connection_loses_nothing(fleet, when):
+    local = fleet(1, "gpu01:hot_under_load:2")
+    node = node_in(local, "gpu01")
+    # The first poll is over after 10 s. The sshd that is ended is the one that serves this fleet's only connection.
+    pause = "sleep 12;" * ("power" in when)
+    drop = f"{pause} kill -9 $(ps -o pid= --ppid $(cat {local.parent}/sshd.pid))"
+    node.replace_tool("dcgmi", f'case "$*" in *"{when}"*) ({drop}) & ;; esac; exec "$REAL" "$@"')
+    with over_ssh(local) as (inventory, environment):
+        done = playbook(
+            "acceptance.yml", inventory, env={**environment, **ENV}, gpufleet_soak_seconds=16 if pause else 3
+        )
+    tests = {test["id"]: test["result"] for test in done.report["nodes"]["gpu01"]["acceptance"]["tests"]}
+    assert "progress: gpu01: the connection is lost" in done.stdout and "progress: gpu01: soak: fail" in done.stdout
+    assert (tests["soak.slowdowns"], "incomplete" in tests.values()) == ("fail", False)
+    assert node.changes == ["dcgmi diag -r 3", "dcgmi diag -r targeted_power"]
+    files = members(done.folder / "bundles/gpu01.tar.gz")
+    assert b"acceptance.soak" in files["verdict.json"] and b"busbw" in files["captures/all_reduce-2.txt"]
+    assert not list((node.root / "var/tmp").iterdir())
