@@ -17,6 +17,9 @@ _OPTIONS = {
     "variable": {"type": "str", "default": "gpufleet_triage"},
     "scheduler": {"type": "str", "default": "none"},
     "scheduler_nodes": {"type": "dict"},
+    "launch_host": {"type": "str"},
+    "scheduler_host": {"type": "str", "default": "localhost"},
+    "scheduler_tool_path": {"type": "list", "elements": "str", "default": []},
     "profile": {"type": "raw"},
     "expected": {"type": "dict"},
 }
@@ -45,5 +48,18 @@ class ActionModule(ActionBase):
             )
         read = options["scheduler_nodes"]
         known = read and {name: SchedulerNode(**values) for name, values in read.items()}
-        plan = plan_acceptance if options["job"] == "acceptance" else plan_search
-        return {"changed": False, **plan(hosts, Cluster(options["scheduler"], known, bool(self._task.check_mode)))}
+        cluster = Cluster(options["scheduler"], known, bool(self._task.check_mode))
+        if options["job"] == "acceptance":
+            return {"changed": False, **plan_acceptance(hosts, cluster)}
+        plan = plan_search(hosts, cluster)
+        return {"changed": False, **plan, "launch": _launch(options, plan["hosts"], task_vars["hostvars"])}
+
+
+def _launch(options: dict[str, Any], hosts: list[str], hostvars: Any) -> dict[str, Any]:
+    """Where the tests are started, and that host's seams."""
+    if options["scheduler"] == "slurm":
+        host = options["launch_host"] or options["scheduler_host"]
+        return {"host": host, "root": "/", "tool_path": options["scheduler_tool_path"]}
+    host = options["launch_host"] or next(iter(hosts), "localhost")
+    own = readable(hostvars[host], ("gpufleet_root", "gpufleet_tool_path"))
+    return {"host": host, "root": own.get("gpufleet_root", "/"), "tool_path": own.get("gpufleet_tool_path", [])}

@@ -9,7 +9,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._slow_node.conclusion import conclude
 from ..module_utils._slow_node.evidence import Criteria
 from ..plugin_utils._ansible_values import native
-from ..plugin_utils._following import follow_job
+from ..plugin_utils._following import follow_job, start_job
 
 
 class ActionModule(ActionBase):
@@ -23,9 +23,14 @@ class ActionModule(ActionBase):
             if not hold.get("held"):
                 untested[node["host"]] = str(hold.get("reason") or hold.get("msg") or "it could not be held")
         plan["nodes"] = [node for node in plan["nodes"] if node["host"] not in untested]
-        done = {"failed": True, "msg": f"a search takes two nodes or more, and {len(plan['nodes'])} can be tested"}
+        done: dict[str, Any] = {
+            "failed": True,
+            "msg": f"a search takes two nodes or more, and {len(plan['nodes'])} can be tested",
+        }
         if len(plan["nodes"]) > 1:
-            done = follow_job(self, "nccl_search", arguments, task_vars, "search")
+            done = start_job(self, "nccl_search", arguments, task_vars, "search")
+        if "job" in done:
+            done = follow_job(self, done["job"], arguments, task_vars, "search")
         search: Any = done.get("search") or conclude({}, [], Criteria())
         untested.update({node["host"]: done["msg"] for node in plan["nodes"] if "search" not in done})
         search["untested"].update(untested)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._acceptance.results import STAGES, not_run
 from ..module_utils._plain import plain
 from ..plugin_utils._ansible_values import native
-from ..plugin_utils._following import follow_job
+from ..plugin_utils._following import follow_job, start_job
 
 
 class ActionModule(ActionBase):
@@ -17,10 +18,18 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         arguments = native(self._task.args)
         plan = arguments["plan"]
-        stop, done = plan["stop"], {}
+        host, started = task_vars["inventory_hostname"], arguments.pop("started", None)
+        wait = boolean(arguments.pop("wait", True))
+        if not started and not plan["stop"]:
+            started = start_job(
+                self, "node_acceptance", {**arguments, "plan": {"thresholds": plan["thresholds"]}}, task_vars, host
+            )
+        stop = plan["stop"] or (None if "job" in started else started["msg"])
+        done: dict[str, Any] = {}
+        if not wait:
+            return {"changed": False, "started": {"msg": stop} if stop else started}
         if not stop:
-            arguments["plan"] = {"thresholds": plan["thresholds"]}
-            done = follow_job(self, "node_acceptance", arguments, task_vars, task_vars["inventory_hostname"])
+            done = follow_job(self, started["job"], arguments, task_vars, host)
             stop = done["msg"] if done.get("failed") else None
         tests = plain([not_run(stage, stop) for stage in STAGES if stage != "conformance"]) if stop else done["tests"]
         acceptance = {**plan["acceptance"], "tests": plan["acceptance"]["tests"] + tests, "soak": done.get("soak")}

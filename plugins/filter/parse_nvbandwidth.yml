@@ -18,6 +18,6 @@ EXAMPLES: |
 RETURN:
   _value:
     description:
-      - C(version), C(driver_version), C(gpus), C(errors) and C(cases).
-      - A case has C(name), C(description), C(matrix_gbs), C(lowest_gbs), C(sum_gbs) and C(waived).
+      - C(version), C(driver_version), C(gpus), C(errors), C(cases), and how many were C(waived).
+      - A case has C(name), C(description), C(matrix_gbs), C(lowest_gbs) and C(sum_gbs).
     type: dict

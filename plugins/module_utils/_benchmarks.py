@@ -12,6 +12,7 @@ from ._operations.common import operating
 from ._parsers import nccl_tests, nvbandwidth
 from ._parsers.nccl_tests import NcclTest
 from ._parsers.nvbandwidth import Nvbandwidth
+from ._parsers.text import quoted
 from ._plain import plain
 from ._probes.node import Node
 from ._readings import read_gpus
@@ -80,13 +81,18 @@ def read_all_reduce(capture: Capture, ranks: int) -> tuple[NcclTest, Ending]:
 
 def read_nvbandwidth(capture: Capture) -> tuple[Nvbandwidth, Ending]:
     result = nvbandwidth.parse(capture.text)
-    whole = bool(result.cases) and all(case.waived or case.sum_gbs is not None for case in result.cases)
+    whole = bool(result.cases) and all(case.sum_gbs is not None for case in result.cases)
+    for error in (error for error in result.errors if "when checking the pattern" in error):
+        return result, Ending(WRONG, f"wrong values: {error}")
     return result, _ending(capture, result.errors, whole, started=bool(result.cases))
 
 
 def _ending(capture: Capture, errors: list[str], whole: bool, started: bool) -> Ending:
     if errors:
-        return Ending(NOT_RUN if _SET_UP_WRONG.search(errors[0]) else FAILED, errors[0])
+        # NCCL's "unhandled cuda error" is explained by its warning further up.
+        warnings = [quoted(line) for line in capture.text.splitlines() if "NCCL WARN" in line]
+        set_up = next((line for line in errors + warnings if _SET_UP_WRONG.search(line)), None)
+        return Ending(NOT_RUN, set_up) if set_up else Ending(FAILED, errors[0])
     if capture.outcome == TIMED_OUT:
         return Ending(HUNG, f"it hung for {capture.duration_s:.0f} s")
     if capture.ok and whole:

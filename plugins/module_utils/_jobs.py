@@ -45,7 +45,7 @@ class Job:
         return os.path.join(self._folder, name)
 
     def start(self, work: Work, patience_s: float) -> None:
-        """Does nothing the second time. The job is stopped once nobody has asked after it for `patience_s`."""
+        """Does nothing the second time. The job is stopped once whoever follows it has been silent for `patience_s`."""
         sweep(os.path.dirname(self._folder))
         try:
             os.mkdir(self._folder, 0o700)
@@ -53,13 +53,14 @@ class Job:
             return
         with open(self._path("alive"), "w") as alive, open(self._path("progress"), "w", buffering=1) as progress:
             fcntl.flock(alive, fcntl.LOCK_EX)  # held for as long as the job lives
+            unasked = os.fstat(alive.fileno()).st_mtime_ns
             child = os.fork()
             if child:
                 os.waitpid(child, 0)
                 return
             try:
                 if _detach():
-                    threading.Thread(target=self._stop_when_abandoned, args=(patience_s,), daemon=True).start()
+                    threading.Thread(target=self._stop_when_abandoned, args=(patience_s, unasked), daemon=True).start()
                     self._run(work, lambda line: print(" ".join(line.split()), file=progress))
             finally:
                 os._exit(0)
@@ -73,13 +74,14 @@ class Job:
             result = {"failed": True, "msg": str(error) or repr(error), "traceback": traceback.format_exc()}
         write_atomically(self._path("result"), json.dumps(result).encode(), 0o600)
 
-    def _stop_when_abandoned(self, patience_s: float) -> None:
-        seen, since = 0, time.monotonic()
+    def _stop_when_abandoned(self, patience_s: float, unasked: int) -> None:
+        """The time counts from the first question: in a large fleet a node may wait long for Ansible to ask."""
+        seen, since = unasked, time.monotonic()
         with contextlib.suppress(FileNotFoundError):
             while time.monotonic() - since < patience_s:
                 time.sleep(min(1, patience_s / 4))
                 asked = os.stat(self._path("alive")).st_mtime_ns
-                seen, since = asked, time.monotonic() if asked != seen else since
+                seen, since = asked, time.monotonic() if asked != seen or asked == unasked else since
         os.kill(os.getpid(), signal.SIGTERM)
 
     def status(self, seen: int, wait_s: float) -> dict[str, Any]:
@@ -106,15 +108,11 @@ class Job:
 
 
 def start_job(module: Any, node: Node, work: Work) -> None:
-    """Exit the module with the job's first status."""
-    asked = module.params["job"]
     try:
-        job = Job(node, asked["id"])
-        job.start(work, module.params["reconnect_timeout"])
-        status = job.status(0, asked["wait_s"])
+        Job(node, module.params["job"]["id"]).start(work, module.params["reconnect_timeout"])
     except (OSError, ValueError) as error:
         module.fail_json(msg=f"the job cannot be started: {error}")
-    module.exit_json(changed=False, **status)
+    module.exit_json(changed=False)
 
 
 def _detach() -> bool:

@@ -28,6 +28,18 @@ options:
   scheduler_nodes:
     description: The C(nodes) that M(gpufleet.diagnostics.scheduler_node) read, with their jobs.
     type: dict
+  launch_host:
+    description: Where a search's tests are started. By default O(scheduler_host) under Slurm, else the first node.
+    type: str
+  scheduler_host:
+    description: The host where the scheduler's client runs.
+    type: str
+    default: localhost
+  scheduler_tool_path:
+    description: The folders searched for that client, and under Slurm for the launchers.
+    type: list
+    elements: str
+    default: []
   profile:
     description: C(gpufleet_profile) as the play sees it. Each host's own is read from the inventory.
     type: raw
@@ -51,6 +63,10 @@ nodes:
   type: dict
 search:
   description: The plan for M(gpufleet.diagnostics.nccl_search).
+  returned: for V(search)
+  type: dict
+launch:
+  description: The C(host) for that module, and its C(root) and C(tool_path).
   returned: for V(search)
   type: dict
 hosts:

@@ -110,13 +110,15 @@ def main() -> None:
     params, host = module.params, node_of(module)
     plan, nodes = params["plan"], params["plan"]["nodes"]
     launch = Launch(
-        plan["id"],
-        plan["gpus"],
-        {node["host"]: node["name"] for node in nodes},
-        frozenset(node["host"] for node in nodes if node["in_service"]),
-        params["launcher"] == "mpirun",
-        *(params[name] for name in ("program", "size", "test_timeout", "rank_environment")),
-        *(params[name] for name in ("slurm_arguments", "mpirun_arguments")),
+        token=plan["id"],
+        gpus=plan["gpus"],
+        names={node["host"]: node["name"] for node in nodes},
+        in_service=frozenset(node["host"] for node in nodes if node["in_service"]),
+        under_slurm=plan["scheduler"] == "slurm",
+        prefer_mpirun=params["launcher"] == "mpirun",
+        deadline_s=params["test_timeout"],
+        environment=params["rank_environment"],
+        **{name: params[name] for name in ("program", "size", "slurm_arguments", "mpirun_arguments")},
     )
     try:
         launch.check()

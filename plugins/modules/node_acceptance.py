@@ -22,6 +22,13 @@ options:
     description: This node's entry in what M(gpufleet.diagnostics.load_plan) returned.
     type: dict
     required: true
+  wait:
+    description: With false, only start the tests, so that all nodes run at once however few forks there are.
+    type: bool
+    default: true
+  started:
+    description: What such a task returned under this name. The tests that it started are then waited for.
+    type: dict
   diag_level:
     description: The level of C(dcgmi diag). Below 3, the node cannot pass.
     type: int
@@ -57,7 +64,11 @@ EXAMPLES = r"""
 RETURN = r"""
 acceptance:
   description: The node's C(tests) and C(soak), before the comparison with the fleet.
-  returned: always
+  returned: with O(wait)
+  type: dict
+started:
+  description: For O(started).
+  returned: without O(wait)
   type: dict
 node:
   description: The verdict afterwards, as M(gpufleet.diagnostics.node_triage) gives it.
@@ -87,7 +98,11 @@ def main() -> None:
         "nvbandwidth_program": {"type": "str", "default": NVBANDWIDTH},
         "benchmark_timeout": {"type": "float", "default": DEADLINE_S},
     }
-    planned = {"plan": {"type": "dict", "required": True}}
+    planned = {
+        "plan": {"type": "dict", "required": True},
+        "wait": {"type": "bool", "default": True},
+        "started": {"type": "dict"},
+    }
     module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **JOB_OPTIONS, **planned, **options})
     node, policy = node_of(module), policy_of(module)
     request = Request(module.params["plan"]["thresholds"], **{name: module.params[name] for name in options})

@@ -36,12 +36,12 @@ EXAMPLES = r"""
 
 RETURN = r"""
 cases:
-  description: Each with C(name), C(description), C(matrix_gbs), C(lowest_gbs), C(sum_gbs) and C(waived).
+  description: Each with C(name), C(description), C(matrix_gbs), C(lowest_gbs) and C(sum_gbs). A waived one is absent.
   returned: unless refused
   type: list
   elements: dict
 result:
-  description: V(ok), V(failed), V(hung), or V(not_run) where nothing was learnt about the GPUs.
+  description: V(ok), V(wrong_values), V(failed), V(hung), or V(not_run) where nothing was learnt about the GPUs.
   returned: unless skipped
   type: str
 """

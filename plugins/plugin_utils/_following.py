@@ -16,35 +16,27 @@ from ._transfer import call_module, start_afresh
 Json = dict[str, Any]
 
 PROGRESS = "progress: "
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 10, 30
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 10.0, 30.0
+_START_WITHIN_S = 20
 _RETRY_S = 2
 
 
-def follow_job(action: Any, module: str, arguments: Json, task_vars: Any, label: str) -> Json:
+def start_job(action: Any, module: str, arguments: Json, task_vars: Any, label: str) -> Json:
+    """Return the `job` to follow, or `failed` and `msg`."""
+    job = {"id": uuid.uuid4().hex}
+    started = _call(action, module, {**arguments, "job": job}, task_vars, label, _START_WITHIN_S)
+    return started if started.get("failed") else {"job": job}
+
+
+def follow_job(action: Any, job: Json, arguments: Json, task_vars: Any, label: str) -> Json:
     """Return the job's result, which has `failed` and `msg` if there is none."""
-    job: Json = {"id": uuid.uuid4().hex, "seen": 0, "wait_s": _FIRST_WAIT_S}
-    patience_s = float(arguments.get("reconnect_timeout", 600))
     place = {"root": arguments["root"]} if "root" in arguments else {}
-    started, lost_at = False, None
+    patience_s, seen, wait_s = float(arguments.get("reconnect_timeout", 600)), 0, _FIRST_WAIT_S
     while True:
-        name, options = ("job_status", place) if started else (module, arguments)
-        try:
-            status = call_module(action, name, {**options, "job": job}, task_vars)
-            # A session that is cut can also show as a module that printed nothing.
-            if status.get("failed") and "rc" in status and (started or status["rc"] < 0 or status["rc"] > 128):
-                raise AnsibleError(status["msg"])
-        except AnsibleError as error:
-            if lost_at is None:
-                lost_at = time.monotonic()
-                _say(label, "the connection is lost; the work goes on")
-            if time.monotonic() - lost_at > patience_s:
-                return {"failed": True, "msg": f"the connection was lost for {patience_s:g} s: {error}"}
-            start_afresh(action)
-            time.sleep(_RETRY_S)
-            continue
+        asked = {**place, "job": {**job, "seen": seen, "wait_s": wait_s}}
+        status = _call(action, "job_status", asked, task_vars, label, patience_s)
         if status.get("failed"):
             return status
-        started, lost_at = True, None
         for line in status["progress"]:
             _say(label, line)
         if status["result"] is not None:
@@ -52,7 +44,28 @@ def follow_job(action: Any, module: str, arguments: Json, task_vars: Any, label:
                 call_module(action, "job_status", {**place, "job": {**job, "forget": True}}, task_vars)
                 action._remove_tmp_path(action._connection._shell.tmpdir)
             return dict(status["result"])
-        job.update(seen=job["seen"] + len(status["progress"]), wait_s=min(_LONGEST_WAIT_S, job["wait_s"] * 1.5))
+        seen, wait_s = seen + len(status["progress"]), min(_LONGEST_WAIT_S, wait_s * 1.5)
+
+
+def _call(action: Any, module: str, arguments: Json, task_vars: Any, label: str, patience_s: float) -> Json:
+    """Both modules can be called twice without harm."""
+    lost_at = None
+    while True:
+        try:
+            result = call_module(action, module, arguments, task_vars)
+            # A session that is cut can also show as a module that died of a signal.
+            if not result.get("failed") or 0 <= result.get("rc", 0) <= 128:
+                return result
+            problem = result["msg"]
+        except AnsibleError as error:
+            problem = str(error)
+        if lost_at is None:
+            lost_at = time.monotonic()
+            _say(label, "the connection is lost; trying again")
+        if time.monotonic() - lost_at > patience_s:
+            return {"failed": True, "msg": f"there was no connection for {patience_s:g} s: {problem}"}
+        start_afresh(action)
+        time.sleep(_RETRY_S)
 
 
 def _say(label: str, line: str) -> None:

@@ -72,7 +72,7 @@ def _judge_collective(source: str, test: NcclTest) -> Iterator[Finding | Uncheck
 def _judge_copies(source: str, result: Nvbandwidth) -> Iterator[Finding | Unchecked | bool]:
     if result.errors:
         yield finding("benchmark.failed", "Benchmark failed", "nvbandwidth reported an error", result.errors)
-    elif not result.cases or any(case.sum_gbs is None and not case.waived for case in result.cases):
+    elif not result.cases or any(case.sum_gbs is None for case in result.cases):
         yield Unchecked(source, "the benchmark's output is cut short", blocking=True)
     thresholds = profile_for(result.gpus, None, Expected(gpu_count=len(result.gpus))).thresholds
     for case in (case for case in result.cases if case.lowest_gbs is not None and case.sum_gbs is not None):

@@ -12,22 +12,22 @@ _RISE_C = 36
 _BAD_COOLING_C = 30  # on top of that
 _SLOWDOWN_AT_C = 90
 _LEAST_READINGS = 6
-_WAIT_FOR_READINGS_S = 30
+_WAIT_FOR_READINGS_S = 60
 
 
 def _readings_file(node: Node) -> str:
     return os.path.join(node.folder, "readings_under_load")
 
 
-def apply_load(node: Node, seconds: float) -> None:
-    """On a crowded machine nvidia-smi may be slow to start, so the load lasts until it has been read a few times."""
+def apply_load(node: Node, seconds: float, watched: bool) -> None:
+    """On a crowded machine nvidia-smi is slow, so a `watched` load lasts until it has been read a few times."""
     with open(_readings_file(node), "w"):
         node.loaded_by = os.getpid()
     save(node)
     try:
         time.sleep(seconds)
         deadline = time.monotonic() + _WAIT_FOR_READINGS_S
-        while 0 < os.path.getsize(_readings_file(node)) < _LEAST_READINGS and time.monotonic() < deadline:
+        while watched and os.path.getsize(_readings_file(node)) < _LEAST_READINGS and time.monotonic() < deadline:
             time.sleep(0.1)
     finally:
         after = load(node.folder)

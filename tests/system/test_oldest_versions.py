@@ -19,7 +19,7 @@ def oldest_ansible():
     return folder / "bin"
 
 
-def test_triage_on_ansible_2_15_and_python_3_8(oldest_ansible, fleet, tmp_path):
+def test_the_playbooks_on_ansible_2_15_and_python_3_8(oldest_ansible, fleet, tmp_path):
     python = shutil.which("python3.8", path=f"{CACHE}/tools/bin:{ENV['PATH']}") or pytest.fail("python3.8 is needed")
     env = {**ENV, "PATH": f"{oldest_ansible}:{ENV['PATH']}", "ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed")}
     assert run("ansible-galaxy", "collection", "build", PROJECT, "--output-path", tmp_path, env=env).returncode == 0
@@ -41,4 +41,13 @@ def test_triage_on_ansible_2_15_and_python_3_8(oldest_ansible, fleet, tmp_path):
         done = playbook(f"gpufleet.diagnostics.{name}", inventory, "-l", "gpu01,gpu04", env=env, **consent)
         assert done.returncode == 0, done.text
     assert done.report["counts"]["healthy"] == 2
+    node_in(inventory, "gpu03").fault("slow_nccl")
+    consent.update(
+        gpufleet_archive_host="gpu01", gpufleet_archive_dir=str(tmp_path / "archive"), gpufleet_soak_seconds=1
+    )
+    done = playbook("gpufleet.diagnostics.acceptance", inventory, "-l", "gpu03,gpu04", env=env, **consent)
+    assert [node["acceptance"]["result"] for node in done.report["nodes"].values()] == ["fail", "pass"], done.text
+    assert run("gpufleet", "inspect", tmp_path / "archive/latest/bundles/gpu03.tar.gz").returncode == 2
+    done = playbook("gpufleet.diagnostics.find_slow_node", inventory, env=env, **consent)
+    assert list(done.report["slow_node_search"]["blamed"]) == ["gpu03"], done.text
     assert playbook("gpufleet.diagnostics.triage", inventory, env=env, gpufleet_timout=1).report is None

@@ -43,11 +43,12 @@ def judge_all_reduce(captures: Sequence[Capture], gpus: int, threshold: Threshol
 
 def judge_copies(captures: Sequence[Capture], gpus: Sequence[Gpu], profile: Mapping[str, Threshold]) -> list[Outcome]:
     runs = [_benchmarks.read_nvbandwidth(capture) for capture in captures]
-    outcomes = []
+    # Many cards cannot reach each other's memory, and nvbandwidth then waives that case.
+    outcomes, waived = [], all(result.waived and ending.outcome == OK for result, ending in runs)
     for name, (key, title) in COPIES.items():
         between_gpus = name.startswith("device_to_device")
         cases = [case for result, ending in runs for case in result.cases if case.name == name and ending.outcome == OK]
-        if between_gpus and (len(gpus) < 2 or (cases and _has_no_peers(cases) and not _floor(profile.get(key)))):
+        if between_gpus and (len(gpus) < 2 or (waived and not cases and not _floor(profile.get(key)))):
             continue
         cells = _best_cells([case for case in cases if all(len(row) == len(gpus) for row in case.matrix_gbs)])
         outcome = judged(f"bandwidth.{key}", title, min(cells.values(), default=None), ">=", profile.get(key), "GB/s")
@@ -64,11 +65,6 @@ def judge_copies(captures: Sequence[Capture], gpus: Sequence[Gpu], profile: Mapp
 
 def _floor(threshold: Threshold | None) -> object:
     return threshold and threshold["value"]
-
-
-def _has_no_peers(cases: Sequence[Case]) -> bool:
-    """Many cards cannot reach each other's memory, and nvbandwidth then waives the case."""
-    return all(case.lowest_gbs is None for case in cases)
 
 
 def _best_cells(cases: Sequence[Case]) -> dict[tuple[int, int], float]:

@@ -29,7 +29,11 @@ def judge_diag(
     results = list(check_diag(facts, policy))
     findings = apply_overrides((result for result in results if isinstance(result, Finding)), policy)
     gaps = [result.reason for result in results if isinstance(result, Unchecked)]
-    gaps += [f"it skipped {test}" for test in skipped if _plain_name(test) not in allowed]
+    gaps += [
+        f"it skipped {test} (the profile's waived_diag_tests can allow that)"
+        for test in skipped
+        if _plain_name(test) not in allowed
+    ]
     tested = {one.gpu_id for one in diag.test_results} - {None}
     gaps += [f"it tested {len(tested)} of {len(gpus)} GPUs"] if not gaps and len(tested) < len(gpus) else []
 
@@ -47,4 +51,5 @@ def judge_diag(
 
 
 def _plain_name(test: str) -> str:
-    return test.lower().replace(" ", "_")
+    """DCGM 3 prints "EUD Test" and "GPU Memory" for what DCGM 4 calls eud and memory."""
+    return test.lower().replace(" ", "_").replace("_test", "").replace("gpu_", "")

@@ -8,6 +8,7 @@ import time
 from typing import Any, Callable, Mapping, NamedTuple
 
 from .._capture import TIMED_OUT, Capture
+from .._catalogs.models import find_model
 from .._jobs import Say
 from .._parsers import smi_xml
 from .._parsers.gpu import Gpu
@@ -24,6 +25,7 @@ _SAMPLES = 120
 _SET_UP_S = 600  # DCGM's own checks, before and after the load
 _LEAST_SHARE = 0.8  # of the time that was asked for, under load
 _SAY_EVERY_S = 60
+_LONGEST_GAP_S = 60
 _POLICY = "gpufleet's policy"
 
 
@@ -84,10 +86,7 @@ def judge_soak(
     by_gpu = {str(gpu.bus_id): [one for s in samples for one in s.gpus if one.bus_id == gpu.bus_id] for gpu in gpus}
     loaded = {at: [one for one in own if (one.utilization_percent or 0) >= busy] for at, own in by_gpu.items()}
     idle = [gpu.label for gpu in gpus if len(loaded[str(gpu.bus_id)]) < 2]
-    last_s = samples[-1].time_s if samples else 0
-    interval_s = (last_s - samples[0].time_s) / (len(samples) - 1) if len(samples) > 1 else 0
-    loaded_s = min(ran_s, interval_s * min(map(len, loaded.values())))
-    time_loaded = _time_under_load(loaded_s, seconds, stalled=ran_s - last_s > 2 * _SAY_EVERY_S + interval_s)
+    time_loaded = _time_under_load(samples, ran_s, seconds, gpus, busy)
     if idle:
         time_loaded.result, time_loaded.detail = INCOMPLETE, f"no load showed on {', '.join(idle)}"
 
@@ -112,7 +111,14 @@ def judge_soak(
         worst("max_temperature_c", "GPU temperature", lambda gpu: gpu.temperature_c, "<=", hottest, "C"),
         _slowdowns(by_gpu),
         worst("pcie_generation", "PCIe generation", lambda gpu: gpu.pcie_generation, ">=", generation, ""),
-        worst("pcie_width", "PCIe lanes", lambda gpu: gpu.pcie_width, ">=", profile.get("pcie_width"), ""),
+        worst(
+            "pcie_width",
+            "PCIe lanes",
+            lambda gpu: gpu.pcie_width,
+            ">=",
+            profile.get("pcie_width") or _lanes_of_a_card(gpus),
+            "",
+        ),
         _typical("sm_clock_mhz", "SM clock", loaded, "MHz"),
         _typical("power_draw_w", "Power", loaded, "W"),
     ]
@@ -124,14 +130,29 @@ def judge_soak(
     return outcomes
 
 
-def _time_under_load(loaded_s: float, seconds: float, stalled: bool) -> Outcome:
+def _time_under_load(samples: list[Sample], ran_s: float, seconds: float, gpus: list[Gpu], busy: float) -> Outcome:
+    """A sample speaks for half of the time to each of its neighbours."""
+    times = [0, *(sample.time_s for sample in samples), max([ran_s, *(sample.time_s for sample in samples)])]
+    loaded_s = {gpu.bus_id: 0.0 for gpu in gpus}
+    for before, sample, after in zip(times, samples, times[2:]):
+        for gpu in (gpu for gpu in sample.gpus if gpu.bus_id in loaded_s and (gpu.utilization_percent or 0) >= busy):
+            loaded_s[gpu.bus_id] += (after - before) / 2
     wanted = {"value": round(_LEAST_SHARE * seconds, 1), "source": f"{_LEAST_SHARE:.0%} of gpufleet_soak_seconds"}
-    outcome = judged("soak.seconds", "Time under load", round(loaded_s, 1), ">=", wanted, "s")
-    outcome.conditions = "the least loaded GPU, counted in samples"
-    if outcome.result == FAIL or stalled:  # too little was tested, which is no fault of the node's
-        why = "nvidia-smi stopped answering" if stalled else "the load did not last"
-        outcome.result, outcome.detail = INCOMPLETE, why
+    outcome = judged("soak.seconds", "Time under load", round(min(loaded_s.values()), 1), ">=", wanted, "s")
+    outcome.conditions = "the least loaded GPU"
+    gap_s = max(later - earlier for earlier, later in zip(times, times[1:]))
+    if gap_s > _LONGEST_GAP_S + seconds / _SAMPLES:
+        outcome.result, outcome.detail = INCOMPLETE, f"nvidia-smi gave no sample for {gap_s:.0f} s"
+    elif outcome.result == FAIL:  # too little was tested, which is no fault of the node's
+        outcome.result, outcome.detail = INCOMPLETE, "the load did not last"
     return outcome
+
+
+def _lanes_of_a_card(gpus: list[Gpu]) -> Threshold:
+    """A card in a narrower slot is built that way."""
+    models = [find_model(gpu.name, gpu.device_id) for gpu in gpus]
+    widths = [*(model.pcie_width for model in models if model), *(gpu.pcie_max_width for gpu in gpus)]
+    return {"value": min(filter(None, widths), default=None), "source": "the least that the GPUs and their slots have"}
 
 
 def _slowdowns(by_gpu: Mapping[str, list[Gpu]]) -> Outcome:

@@ -20,7 +20,6 @@ class Case:
     matrix_gbs: list[list[float | None]] = field(default_factory=list)  # null where nothing was measured
     lowest_gbs: float | None = None
     sum_gbs: float | None = None  # it grows with the number of GPUs; null if the output stops before it
-    waived: bool = False
 
 
 @dataclass
@@ -30,6 +29,7 @@ class Nvbandwidth:
     gpus: list[str] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    waived: int = 0  # cases that this system cannot run; the output need not name them
 
 
 def looks_like(text: str) -> bool:
@@ -42,6 +42,7 @@ def parse(text: str) -> Nvbandwidth:
     result = Nvbandwidth(version and version.group(1), driver and driver.group(1))
     result.gpus = re.findall(r"^[ \t]*Device \d+: (.{1,80}?)(?: \([0-9a-fA-F:]+\))? *$", text, re.MULTILINE)
     result.errors = [quoted(line) for line in text.splitlines() if _ERROR.search(line)][:8]
+    result.waived = len(re.findall(r"^[ \t]*Waiv", text, re.MULTILINE))
     parts = _RUNNING.split(text)[1:]
     for name, body in zip(parts[::2], parts[1::2]):
         result.cases += _cases(name, body)
@@ -50,7 +51,7 @@ def parse(text: str) -> Nvbandwidth:
 
 def _cases(name: str, body: str) -> list[Case]:
     """A two-way test prints three matrices, each with a SUM line of its own name."""
-    cases = [Case(name, waived=bool(re.search(r"^\s*Waiv", body, re.MULTILINE)))]
+    cases = [Case(name)]
     for line in body.splitlines():
         row, total = _ROW.fullmatch(line[:20000]), re.match(r"\s*SUM (\w+) (\d{1,12}\.\d+)", line)
         if re.search(r"\((?:GB/s|ns)\)", line):
@@ -65,4 +66,5 @@ def _cases(name: str, body: str) -> list[Case]:
             # Older releases print 0.00 where a GPU meets itself.
             cells[number : number + 1] = [cell or None for cell in cells[number : number + 1]]
         case.lowest_gbs = min((cell for cells in case.matrix_gbs for cell in cells if cell is not None), default=None)
-    return [case for case in cases if "(ns)" not in (case.description or "")]
+    waived = not cases[0].description and re.search(r"^[ \t]*Waiv", body, re.MULTILINE)
+    return [] if waived else [case for case in cases if "(ns)" not in (case.description or "")]

@@ -11,8 +11,8 @@ _GPU = re.compile(r"^[ \t]*GPU (\d{1,3}): (.{1,80}?) \(UUID: ([^)\s]+)\)", re.MU
 _LINK = re.compile(r"\s*Link (\d{1,3}): (.*)")
 _SPEED = re.compile(r"(\d+(?:\.\d+)?) GB/s")
 _COUNTER = re.compile(r"(.+): *(\d{1,20})")
-# NVLink 5 lists traffic, and a histogram of corrected symbols, among its error counters.
-_NOT_ERRORS = re.compile(r"^(tx|rx) (packets|bytes)|fec errors|ber\b", re.IGNORECASE)
+# NVLink 5 lists traffic, routine retries (PLR), and a histogram of corrected symbols, among its error counters.
+_NOT_ERRORS = re.compile(r"^(tx|rx) (packets|bytes)|^plr |fec errors|ber\b", re.IGNORECASE)
 
 
 def looks_like(text: str) -> bool:

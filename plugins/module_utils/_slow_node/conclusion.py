@@ -17,13 +17,23 @@ def conclude(groups: Mapping[str, str], rounds: Sequence[Sequence[Trial]], crite
     shared = _shared(evidence)
     excused = {node for entry in shared if entry["explains"] for node in entry["nodes"]}
     result: dict[str, Any] = {"blamed": {}, "suspects": {}, "untested": {}, "cleared": []}
-    convicted = set(evidence.convicted)
+    convicted = set(evidence.convicted) - excused
+    if 2 * len(convicted) > len(groups):  # as likely, the few others are unusually fast
+        why = "most nodes are slower than the best pairs: look at what they share, or at what sets the others apart"
+        shared.append({"group": None, "nodes": [node for node in groups if node in convicted], "why": why})
+        convicted = set()
+    alone = len(groups) == 2 and not criteria.floor_gbs
     for node in (node for node in groups if node not in excused):
         trials = [trial for _, trial in evidence.history[node]]
         # One slow figure is noise. One hang or one wrong value is not, even if it never comes again.
-        grave = any(trial.outcome != OK for _, trial in evidence.strikes[node])
+        failed = [
+            trial for partner, trial in evidence.history[node] if partner in evidence.good and evidence.fails(trial)
+        ]
+        grave = any(trial.outcome != OK and not evidence.crosses_bad_path(trial.nodes) for trial in failed)
         if node in convicted:
             result["blamed"][node] = _lines(evidence, node)
+        elif node in evidence.good and alone:
+            result["untested"][node] = "one pair's figure has nothing to be held against; set gpufleet_pair_floor_gbs"
         elif node in evidence.good and not grave:
             result["cleared"].append(node)
         elif any(map(evidence.fails, trials)):
@@ -64,6 +74,16 @@ def _shared(evidence: Evidence) -> list[dict[str, Any]]:
         if (evidence.fails(trials[-1]) and len(trials) > 1) or trials[0].outcome != OK:
             why = f"{group or 'the fleet'} fails as a whole ({describe(evidence, trials[0])}), and every pair passes"
             found.append(entry(group, f"{why}: look at the switches between its nodes"))
+    if evidence.bad_pairs:
+        members = {node for trial in evidence.bad_pairs for node in trial.nodes}
+        first = evidence.bad_pairs[0]
+        why = (
+            f"{len(evidence.bad_pairs)} pairs of good nodes fail, such as {' with '.join(first.nodes)} "
+            f"({describe(evidence, first)}): look at the switches between them, and set gpufleet_test_group"
+        )
+        found.append(
+            {"group": None, "nodes": [n for n in evidence.groups if n in members], "why": why, "explains": False}
+        )
     failing = [trial for trial in evidence.pairs if evidence.fails(trial)]
     if not evidence.passed and len({node for trial in failing for node in trial.nodes}) > 3:
         why = f"no pair passes ({describe(evidence, failing[0])}): look at a shared switch, or at NCCL's settings"

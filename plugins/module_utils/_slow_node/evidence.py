@@ -27,12 +27,10 @@ class Criteria(NamedTuple):
     floor_gbs: float | None = None  # for a pair
 
 
-def reference(figures: Sequence[float], tolerance: float) -> float | None:
+def reference(figures: Sequence[float], tolerance: float) -> float:
     """What a good test gives: the median of the fastest cluster. The plain median fails once half are slow."""
-    if not figures:
-        return None
-    near_top = sorted(figures)[-1 - len(figures) // 8]
-    return statistics.median(figure for figure in figures if figure >= near_top * (1 - 1.5 * tolerance))
+    least = max(figures) * (1 - 1.5 * tolerance)
+    return statistics.median(figure for figure in figures if figure >= least)
 
 
 class Evidence:
@@ -58,30 +56,38 @@ class Evidence:
                 self.history[node].append((partner, trial))
         self.passed = {node for trial in self.pairs if self.passes(trial) for node in trial.nodes}
         self.bad_paths = self._bad_paths()
-        self.good = {node for node in self.passed if not self._is_unsteady(node)}
-        self.strikes = {node: self._failures(node, self.good) for node in groups}
+        self._groups_reach_each_other = any(self._crosses(trial.nodes) and self.passes(trial) for trial in self.pairs)
+
+        # Failures between nodes that have both passed: one node that fails now and then, or else the network.
+        odd = [t for t in self.pairs if self.fails(t) and self.passed.issuperset(t.nodes)]
+        odd = [trial for trial in odd if not self.crosses_bad_path(trial.nodes)]
+        in_all = set.intersection(*(set(trial.nodes) for trial in odd)) if odd else set()
+        self.bad_pairs = odd if not in_all else []
+        self.good = self.passed - (in_all if len(in_all) == 1 else set())
+        self.strikes = {node: self._strikes(node) for node in groups}
 
     def passes(self, trial: Trial) -> bool:
         if trial.outcome != OK:
             return False
-        least = (self.references[len(trial.nodes)] or 0) * (1 - self.criteria.tolerance)
+        least = self.references[len(trial.nodes)] * (1 - self.criteria.tolerance)
         return (trial.busbw_gbs or 0) >= max(least, (len(trial.nodes) == 2 and self.criteria.floor_gbs) or 0)
 
     def fails(self, trial: Trial) -> bool:
         return trial.outcome != NOT_RUN and not self.passes(trial)
 
+    def _crosses(self, nodes: Sequence[str]) -> bool:
+        return len({self.groups[node] for node in nodes}) > 1
+
     def crosses_bad_path(self, nodes: Sequence[str]) -> bool:
-        own = {self.groups[node] for node in nodes}
-        return len(own) > 1 and bool(own & self.bad_paths)
+        return self._crosses(nodes) and any(self.groups[node] in self.bad_paths for node in nodes)
 
     def _bad_paths(self) -> set[str]:
         """Groups whose good nodes fail with good nodes of other groups, time after time."""
         results: dict[str, list[bool]] = {}
         for trial in self.pairs:
-            own = {self.groups[node] for node in trial.nodes}
-            if len(own) > 1 and trial.outcome != NOT_RUN and self.passed.issuperset(trial.nodes):
-                for group in own:
-                    results.setdefault(group, []).append(self.fails(trial))
+            if self._crosses(trial.nodes) and trial.outcome != NOT_RUN and self.passed.issuperset(trial.nodes):
+                for node in trial.nodes:
+                    results.setdefault(self.groups[node], []).append(self.fails(trial))
         bad = {group for group, failed in results.items() if sum(failed) >= max(2, _MOST_OF * len(failed))}
         # A small group may have met no other than the bad one.
         return {group for group in bad if len(bad) == 1 or len(bad) == len(results) or self._met(group) - bad}
@@ -89,14 +95,16 @@ class Evidence:
     def _met(self, group: str) -> set[str]:
         return {self.groups[partner] for node in self.members[group] for partner, _ in self.history[node]} - {group}
 
-    def _failures(self, node: str, partners: set[str]) -> list[tuple[str, Trial]]:
-        """One for each of these partners that it failed with."""
-        failed = (one for one in self.history[node] if one[0] in partners and self.fails(one[1]))
-        return list(dict(one for one in failed if not self.crosses_bad_path(one[1].nodes)).items())
+    def _strikes(self, node: str) -> list[tuple[str, Trial]]:
+        """One for each good partner that it failed with, unless the network could have done that."""
+        failed = (one for one in self.history[node] if one[0] in self.good and self.fails(one[1]))
+        return list(dict(one for one in failed if not self._may_be_the_network(one[1])).items())
 
-    def _is_unsteady(self, node: str) -> bool:
-        passes = sum(self.passes(trial) for _, trial in self.history[node])
-        return len(self._failures(node, self.passed)) >= max(PARTNERS_TO_BLAME, passes)
+    def _may_be_the_network(self, trial: Trial) -> bool:
+        if self.crosses_bad_path(trial.nodes) or (self._crosses(trial.nodes) and not self._groups_reach_each_other):
+            return True
+        alike = [other.busbw_gbs or 0 for other in self.bad_pairs if other.outcome == trial.outcome]
+        return bool(alike) and (trial.busbw_gbs or 0) >= min(alike) * (1 - self.criteria.tolerance)
 
     @property
     def convicted(self) -> list[str]:
@@ -104,9 +112,12 @@ class Evidence:
 
     def bad_groups(self) -> list[str]:
         """Groups in which nearly every node fails. That many do not break at once; what they share does."""
-        convicted = set(self.convicted)
+
+        def fails_with_good(node: str) -> bool:
+            return node not in self.good and any(one in self.good and self.fails(t) for one, t in self.history[node])
+
         sizable = {name: nodes for name, nodes in self.members.items() if name and len(nodes) >= _LEAST_IN_A_GROUP}
-        return [name for name, nodes in sizable.items() if len(convicted.intersection(nodes)) > _MOST_OF * len(nodes)]
+        return [name for name, nodes in sizable.items() if sum(map(fails_with_good, nodes)) > _MOST_OF * len(nodes)]
 
     def group_failures(self) -> dict[tuple[str, ...], list[Trial]]:
         """Groups of good nodes that have failed as a whole, with all their tests."""

@@ -10,6 +10,8 @@ from typing import Any, Mapping, NamedTuple, Sequence
 from .. import _benchmarks
 from .._benchmarks import HUNG, NOT_RUN, OK
 from .._probes.node import Node
+from .._schedulers.interface import SchedulerError
+from .._schedulers.slurm import Slurm
 from .evidence import Trial
 from .hold import RANK_MARK
 
@@ -31,6 +33,7 @@ class Launch(NamedTuple):
     environment: Mapping[str, Any] = {}
     slurm_arguments: Sequence[str] = ()
     mpirun_arguments: Sequence[str] = ()
+    under_slurm: bool = False
 
     def check(self) -> None:
         _benchmarks.size_bytes(self.size)
@@ -79,6 +82,17 @@ def _mpirun(host: Node) -> str:
     """Started by a path, it looks for its daemon in that folder, which must not be a link's."""
     path = host.which("mpirun")
     return os.path.realpath(path) if path else "mpirun"
+
+
+def no_longer_held(host: Node, launch: Launch) -> dict[str, str]:
+    """Someone may resume a drained node during a search, and mpirun would load it under their jobs."""
+    held = [node for node in launch.names if node not in launch.in_service] if launch.under_slurm else []
+    try:
+        states = Slurm(host).nodes() if held else {}
+    except SchedulerError as error:
+        return dict.fromkeys(held, str(error))
+    lost = [node for node in held if not (launch.names[node] in states and states[launch.names[node]].held)]
+    return {node: f"{node} is no longer drained" for node in lost}
 
 
 def run_trial(host: Node, launch: Launch, nodes: tuple[str, ...]) -> Trial:

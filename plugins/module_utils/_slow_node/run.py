@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Mapping
 
 from .._benchmarks import NOT_RUN
@@ -12,7 +13,7 @@ from .._operations.common import exiting_cleanly
 from .._probes.node import Node
 from .conclusion import conclude
 from .evidence import Criteria, Evidence, Trial
-from .launch import Launch, run_trial
+from .launch import Launch, no_longer_held, run_trial
 from .search import next_round
 
 _AT_ONCE = 128  # each launcher takes a few pipes, and a login has 1,024 descriptors
@@ -24,7 +25,9 @@ def run_search(
     rounds: list[list[Trial]] = []
     deadline = time.monotonic() + within_s
 
-    def attempt(nodes: tuple[str, ...]) -> Trial:
+    def attempt(barred: Mapping[str, str], nodes: tuple[str, ...]) -> Trial:
+        for node in (node for node in nodes if node in barred):
+            return Trial(nodes, NOT_RUN, reason=barred[node])
         if time.monotonic() + launch.deadline_s > deadline:
             return Trial(nodes, NOT_RUN, reason=f"the search's {within_s:g} s were used up")
         return run_trial(host, launch, nodes)
@@ -33,7 +36,7 @@ def run_search(
     pool = ThreadPoolExecutor(_AT_ONCE)
     with exiting_cleanly():
         while time.monotonic() + launch.deadline_s <= deadline and (tests := next_round(groups, rounds, criteria)):
-            rounds.append(list(pool.map(attempt, tests)))
+            rounds.append(list(pool.map(partial(attempt, no_longer_held(host, launch)), tests)))
             evidence, latest = Evidence(groups, rounds, criteria), rounds[-1]
             failed, not_run = sum(map(evidence.fails, latest)), sum(trial.outcome == NOT_RUN for trial in latest)
             kind = "pairs" if len(tests[0]) == 2 else "groups"

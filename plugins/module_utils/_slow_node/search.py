@@ -9,7 +9,7 @@ from __future__ import annotations
 import random
 from typing import Iterable, Mapping, Sequence
 
-from .._benchmarks import NOT_RUN
+from .._benchmarks import NOT_RUN, OK
 from .evidence import PARTNERS_TO_BLAME, Criteria, Evidence, Trial
 
 MAX_ROUNDS = 12
@@ -40,7 +40,18 @@ def next_round(
         pairing.mix(groups)
     elif pair_rounds == 1:
         pairing.mix(node for node in groups if node in evidence.good)  # across groups: a test of the paths between them
-    return pairing.pairs or [nodes for nodes, trials in evidence.group_failures().items() if len(trials) == 1]
+    return pairing.pairs or _groups_again(evidence)
+
+
+def _groups_again(evidence: Evidence) -> list[tuple[str, ...]]:
+    """A group of good nodes that failed once; and the good nodes of one whose failure no pair has shown again."""
+    again = [nodes for nodes, trials in evidence.group_failures().items() if len(trials) == 1]
+    for trial in (trial for trial in evidence.trials if len(trial.nodes) > 2 and trial.outcome not in (OK, NOT_RUN)):
+        explained = any(pair.outcome == trial.outcome for node in trial.nodes for _, pair in evidence.history[node])
+        good = tuple(node for node in trial.nodes if node in evidence.good)
+        if not explained and len(good) > 2 and good not in evidence.tested_sets.get(len(good), ()):
+            again.append(good)
+    return list({evidence.groups[nodes[0]]: nodes for nodes in again}.values())
 
 
 def _first_pairs(evidence: Evidence) -> list[tuple[str, ...]]:
@@ -56,7 +67,9 @@ def _open_nodes(evidence: Evidence) -> list[str]:
     def is_open(node: str) -> bool:
         trials, strikes = [trial for _, trial in evidence.history[node]], evidence.strikes[node]
         if node not in evidence.good:
-            return len(strikes) < PARTNERS_TO_BLAME and sum(trial.outcome == NOT_RUN for trial in trials) < _RETESTS
+            tried = sum(partner in evidence.good for partner, _ in evidence.history[node])
+            not_run = sum(trial.outcome == NOT_RUN for trial in trials)
+            return len(strikes) < PARTNERS_TO_BLAME and tried < PARTNERS_TO_BLAME + _RETESTS and not_run < _RETESTS
         # It has passed, and has failed with another that has: one of them may fail only now and then.
         return bool(strikes) and len(trials) - trials.index(strikes[0][1]) <= _RETESTS
 
@@ -68,17 +81,28 @@ class _Pairing:
         self.pairs: list[tuple[str, ...]] = []
         self._evidence = evidence
         self._taken: set[str] = set()
+        self._places = {node: place for place, node in enumerate(evidence.groups)}
         self._order = list(evidence.groups)
         if len(self._order) > _FEW:
             random.Random(seed).shuffle(self._order)
 
     def give_a_good_partner(self, node: str) -> None:
-        """One with a clean record and from the same group, so that the path between groups plays no part."""
+        """One with a clean record, from the same group and near by name, so that few switches lie between."""
         evidence = self._evidence
         free = [other for other in self._new_partners(node) if other in evidence.good]
         free = [other for other in free if not evidence.crosses_bad_path((node, other))]
-        home = evidence.groups[node]
-        self._pair(node, sorted(free, key=lambda other: (evidence.groups[other] != home, len(evidence.strikes[other]))))
+        home, place = evidence.groups[node], self._places[node]
+        self._pair(
+            node,
+            sorted(
+                free,
+                key=lambda other: (
+                    evidence.groups[other] != home,
+                    len(evidence.strikes[other]),
+                    abs(self._places[other] - place),
+                ),
+            ),
+        )
 
     def mix(self, nodes: Iterable[str]) -> None:
         among, groups = set(nodes), self._evidence.groups

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from ...module_utils._acceptance.bandwidth import ALL_REDUCE
 from ...module_utils._acceptance.results import FAIL
-from .conformance import READINGS
+from ...module_utils._policy import Expected
+from .conformance import READINGS, port_rates
 from .profiles import BANDWIDTHS, FORMAT, Json
 
 _CONFORMANCE = (*(reading.key for reading in READINGS), "infiniband_rate_gbps")
@@ -38,6 +39,13 @@ def draw_profile(report: Json, names: Sequence[str], margin_percent: float) -> t
                 "value": f"^{re.escape(value)}$".replace("\\ ", " ") if key == "gpu_model" else value,
                 "source": source,
             }
+    if "infiniband_ports" in profile and "infiniband_rate_gbps" in profile:  # without the slower ones, for storage
+        rate, rates = (
+            profile["infiniband_rate_gbps"]["value"],
+            [port_rates(n["facts"], Expected()) for n in nodes.values()],
+        )
+        fast = min(sum(one >= rate for one in own or ()) for own in rates)
+        profile["infiniband_ports"]["value"] = min(fast, profile["infiniband_ports"]["value"])
     for key in BANDWIDTHS:
         tests = [tests[f"bandwidth.{key}"] for tests in by_id if tests.get(f"bandwidth.{key}", {}).get("value")]
         if len({test["conditions"] for test in tests}) > 1:

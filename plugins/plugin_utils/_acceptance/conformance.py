@@ -65,7 +65,7 @@ def _topology(facts: Json, expected: Expected) -> str | None:
     return next(iter(paths)) if len(paths) == 1 else counted or "one GPU"
 
 
-def _port_rates(facts: Json, expected: Expected) -> list[float] | None:
+def port_rates(facts: Json, expected: Expected) -> list[float] | None:
     """Of the active ports that carry jobs' traffic, fastest first."""
     if facts["infiniband_ports"] is None:
         return None
@@ -76,7 +76,7 @@ def _port_rates(facts: Json, expected: Expected) -> list[float] | None:
 
 
 def _port_count(facts: Json, expected: Expected) -> int | None:
-    rates = _port_rates(facts, expected)
+    rates = port_rates(facts, expected)
     return None if rates is None else len(rates)
 
 
@@ -130,14 +130,21 @@ def _majority(votes: Counter[Any] | None) -> Json | None:
     )
 
 
+def _threshold(key: str, thresholds: Json, majority: Json | None) -> Json | None:
+    """A threshold of null says that there is none; one that is absent gives way to the fleet's."""
+    own = thresholds.get(key)
+    if key == "infiniband_ports" and own and majority and not own.get("declared"):  # a published count is a minimum
+        return majority if majority["value"] >= own["value"] else own
+    return own or (None if key == "pcie_width" else majority)  # an idle card may narrow its link; the soak judges it
+
+
 def _outcomes(own: Candidate, values: Json, votes: Mapping[str, Counter[Any]]) -> Iterator[Outcome]:
     node, thresholds = own.node, own.profile.thresholds
     if not any(not gpu["lost"] for gpu in node["facts"]["gpus"]):
         yield _health(node, covered=())
         return
     for reading in READINGS:
-        # A threshold of null says that there is none; only one that is absent gives way to the fleet's.
-        threshold = thresholds[reading.key] if reading.key in thresholds else _majority(votes.get(reading.key))
+        threshold = _threshold(reading.key, thresholds, _majority(votes.get(reading.key)))
         value = values[reading.key]
         if reading.key.startswith("nvlink") and not value and not (threshold and threshold["value"]):
             continue
@@ -147,6 +154,11 @@ def _outcomes(own: Candidate, values: Json, votes: Mapping[str, Counter[Any]]) -
         if reading.key == "gpu_model" and value and thresholds.get("gpu_model", {}).get("value"):
             fits = all(re.search(outcome.threshold, gpu["name"]) for gpu in node["facts"]["gpus"])
             outcome.comparison, outcome.result = "matches", PASS if fits else FAIL
+        inactive = [finding["summary"] for finding in node["findings"] if finding["id"] == "infiniband.port_inactive"]
+        if reading.key == "infiniband_ports" and inactive and outcome.result != FAIL:
+            settled = _majority(votes.get(reading.key)) or thresholds.get(reading.key, {}).get("declared")
+            if not settled and value < values["gpu_count"]:
+                outcome.result, outcome.detail = INCOMPLETE, inactive[0]
         yield _with_findings(outcome, node, reading.findings)
     yield from _port_rate(own)
     yield from _settings(node, own.expected)
@@ -164,7 +176,7 @@ def _with_findings(outcome: Outcome, node: Json, prefixes: tuple[str, ...]) -> O
 
 def _port_rate(own: Candidate) -> Iterator[Outcome]:
     """Slower ports for storage may be there too, so it is the rate of as many as the profile asks for."""
-    rates, thresholds = _port_rates(own.node["facts"], own.expected), own.profile.thresholds
+    rates, thresholds = port_rates(own.node["facts"], own.expected), own.profile.thresholds
     count = thresholds.get("infiniband_ports", {}).get("value")
     if rates and count != 0:
         rate = min(rates[: count or None])

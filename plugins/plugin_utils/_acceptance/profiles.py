@@ -50,9 +50,9 @@ def _names(value: object, where: str) -> list[str]:
 _KEYS: dict[str, Callable[[object, str], object]] = {
     "gpu_model": _pattern,
     **dict.fromkeys(("driver_version", "vbios_version", "topology"), _text),
-    **dict.fromkeys((*_DECLARED, "pcie_generation"), as_count),
+    **dict.fromkeys(("gpu_count", "nvlinks", "pcie_width", "pcie_generation", "infiniband_ports"), as_count),
     **dict.fromkeys(("nvlink_gbs", *BANDWIDTHS, "max_temperature_c", "max_memory_temperature_c"), as_number),
-    "fleet_tolerance_percent": as_number,
+    **dict.fromkeys(("infiniband_rate_gbps", "fleet_tolerance_percent"), as_number),
     "waived_diag_tests": _names,
 }
 
@@ -93,7 +93,7 @@ def _threshold(key: str, given: object) -> Json:
     except ValueError as error:
         raise PolicyError(f"{where}: {error}") from error
     both = {"min_size": sizes[0], "max_size": sizes[-1]} if sizes else {}
-    return {"source": _INVENTORY, **values, **both}
+    return {"source": _INVENTORY, **values, **both, "declared": True}
 
 
 def choose(gpu_names: Sequence[str]) -> str:
@@ -111,6 +111,7 @@ def profile_for(gpu_names: Sequence[str], declared: object, expected: Expected) 
     for key in (key for key in _DECLARED if getattr(expected, key) is not None):
         value = getattr(expected, key)
         thresholds[key] = {"value": len(value) if isinstance(value, list) else value, "source": _INVENTORY}
+        thresholds[key]["declared"] = True
     count = own.get("gpu_count", thresholds.get("gpu_count", {})).get("value") or len(gpu_names)
     if count != built_in()[name].get("gpu_count", {"value": count})["value"]:  # part of a board is wired otherwise
         thresholds.pop("topology", None)

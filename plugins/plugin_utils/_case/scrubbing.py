@@ -39,8 +39,9 @@ _HOST_CLUES = (
     ("srun: ", rf"srun: error: (?:Node failure on |(?=\S+ tasks? \d)){_NAME}"),
     ("nfs: ", rf"nfs: server {_NAME}"),
 )
-# Before a name stands no letter or digit, unless it ends an escape in JSON or a colour code.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[ntr])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
+# Before a name stands no letter or digit, unless it ends an escape in JSON, a colour code, or the part of an
+# nccl-tests row after which NCCL's own lines cut in.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[ntr])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<= [ -]\d))"
 _END = r"(?![A-Za-z0-9])"
 _UUID = r"(?P<uuid>-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _DOMAIN = (

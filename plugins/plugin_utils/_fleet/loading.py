@@ -110,5 +110,11 @@ def plan_search(hosts: Mapping[str, Host], cluster: Cluster) -> Json:
         for name, host in hosts.items()
         if name not in refused
     ]
-    search = {"id": uuid.uuid4().hex, "gpus": len(usual), "nodes": nodes, "refused": refused}
+    search = {
+        "id": uuid.uuid4().hex,
+        "scheduler": cluster.scheduler,
+        "gpus": len(usual),
+        "nodes": nodes,
+        "refused": refused,
+    }
     return {"search": search, "hosts": [node["host"] for node in nodes]}

@@ -8,7 +8,7 @@
     _gpufleet_job: acceptance
     _gpufleet_collects: "{{ 'never' if gpufleet_bundle == 'never' else 'always' }}"
 
-- name: Run the diagnostic, the bandwidth tests and the soak
+- name: Start the diagnostic, the bandwidth tests and the soak
   gpufleet.diagnostics.node_acceptance:
     root: "{{ gpufleet_root }}"
     tool_path: "{{ gpufleet_tool_path }}"
@@ -22,6 +22,18 @@
     all_reduce_program: "{{ gpufleet_all_reduce_program }}"
     nvbandwidth_program: "{{ gpufleet_nvbandwidth_program }}"
     benchmark_timeout: "{{ gpufleet_benchmark_timeout }}"
+    reconnect_timeout: "{{ gpufleet_reconnect_timeout }}"
+    wait: false
+  become: true
+  ignore_errors: true
+  ignore_unreachable: true
+  register: _gpufleet_started
+
+- name: Follow the tests
+  gpufleet.diagnostics.node_acceptance:
+    root: "{{ gpufleet_root }}"
+    plan: "{{ _gpufleet_plan.nodes[inventory_hostname] }}"
+    started: "{{ _gpufleet_started.started }}"
     reconnect_timeout: "{{ gpufleet_reconnect_timeout }}"
   become: true
   ignore_errors: true

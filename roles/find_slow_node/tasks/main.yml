@@ -25,8 +25,8 @@
 
     - name: Run all-reduces in groups and in pairs
       gpufleet.diagnostics.nccl_search:
-        tool_path: "{{ gpufleet_scheduler_tool_path if _gpufleet_on_slurm else _gpufleet_there.gpufleet_tool_path | default([]) }}"
-        root: "{{ '/' if _gpufleet_on_slurm else _gpufleet_there.gpufleet_root | default('/') }}"
+        root: "{{ _gpufleet_plan.launch.root }}"
+        tool_path: "{{ _gpufleet_plan.launch.tool_path }}"
         plan: "{{ _gpufleet_plan.search }}"
         holds: _gpufleet_held
         launcher: "{{ gpufleet_launcher }}"
@@ -40,12 +40,8 @@
         slurm_arguments: "{{ gpufleet_slurm_arguments }}"
         mpirun_arguments: "{{ gpufleet_mpirun_arguments }}"
         reconnect_timeout: "{{ gpufleet_reconnect_timeout }}"
-      vars:
-        _gpufleet_on_slurm: "{{ gpufleet_scheduler == 'slurm' }}"
-        _gpufleet_usual: "{{ gpufleet_scheduler_host if _gpufleet_on_slurm else (_gpufleet_plan.hosts + ['localhost'])[0] }}"
-        _gpufleet_there: "{{ hostvars[gpufleet_launch_host or _gpufleet_usual] }}"
       environment: "{{ gpufleet_scheduler_environment }}"
-      delegate_to: "{{ gpufleet_launch_host or _gpufleet_usual }}"
+      delegate_to: "{{ _gpufleet_plan.launch.host }}"
       become: "{{ gpufleet_scheduler_become }}"
       run_once: true
       register: _gpufleet_search

@@ -20,6 +20,9 @@
     job: "{{ _gpufleet_job }}"
     scheduler: "{{ gpufleet_scheduler }}"
     scheduler_nodes: "{{ _gpufleet_cluster.nodes | default(omit) }}"
+    launch_host: "{{ gpufleet_launch_host | default(omit, true) }}"
+    scheduler_host: "{{ gpufleet_scheduler_host }}"
+    scheduler_tool_path: "{{ gpufleet_scheduler_tool_path }}"
     profile: "{{ gpufleet_profile | default(omit, true) }}"
     expected: "{{ gpufleet_expected }}"
   run_once: true

@@ -132,7 +132,7 @@ def nvbandwidth(node: Node, arguments: list[str]) -> int:
             raise Exit(1, f"ERROR: Testcase {case} not found!")
         between_gpus = case.startswith("device_to_device")
         if between_gpus and not model.peer_gbs:
-            print(f"Running {case}.\nWaived: \n")
+            print("Waived: ")
             continue
         host = [_noisy(model.host_gbs * gpu.pcie_width / 16) for gpu in node.gpus]
         peers = [

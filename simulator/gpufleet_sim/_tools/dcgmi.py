@@ -58,7 +58,7 @@ def main(node: Node, arguments: list[str]) -> int:
         save(node)
         duration = re.search(r"test_duration=([\d.]+)", options.get("parameters", ""))
         if duration or node.tools_take_s:
-            apply_load(node, float(duration.group(1)) if duration else node.tools_take_s)
+            apply_load(node, float(duration.group(1)) if duration else node.tools_take_s, watched=bool(duration))
     categories: dict[str, list[Json]] = {}
     for test in dict.fromkeys(["software", *tests]):
         entries = [_test_4(test, gpus)] if version >= "4" else _tests_3(test, gpus, version >= "3.3")

@@ -1,6 +1,10 @@
 import pytest
 
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._benchmarks import busbw, read_all_reduce
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._benchmarks import (
+    busbw,
+    read_all_reduce,
+    read_nvbandwidth,
+)
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._capture import Capture
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers import nccl_tests, nvbandwidth
 from tests.support import corpus, corpus_text, ids, inspect, needs_corpus, reasons, verdict
@@ -99,3 +103,10 @@ def test_the_diagonal_and_two_way_matrices():
     assert [(case.name, case.matrix_gbs) for case in cases] == [
         (name, [[None, 70.5], [0, None]]) for name in ("both_ce_read1", "both_ce_total")
     ]
+
+
+def test_a_set_up_error_is_no_evidence_and_corrupt_data_is():
+    text = "n1:1:1 [0] NCCL WARN Cuda failure 'CUDA driver version is insufficient'\nn1: Test NCCL failure common.cu:9 'unhandled cuda error'"
+    assert read_all_reduce(Capture("x", "failed", text, exit_code=3), 8)[1].outcome == "not_run"
+    text = "Running host_to_device_memcpy_ce.\n Invalid value when checking the pattern at <0x7f>"
+    assert read_nvbandwidth(Capture("x", "failed", text, exit_code=134))[1].outcome == "wrong_values"

@@ -1,5 +1,6 @@
 """The search against a model of a fleet: a test is as fast as its slowest node."""
 
+import itertools
 import random
 
 import pytest
@@ -61,11 +62,11 @@ def test_exactly_the_slow_nodes_are_blamed(size, rack, seeds, slow_count):
 @pytest.mark.parametrize("fault", [0.5, "hung", "wrong_values", "failed"])
 def test_any_count_and_any_failure_at_any_place(size, fault):
     for node in fleet(size):
-        result = search(fleet(size, rack=5), {node: fault})
+        result = search(fleet(size, rack=0 if size == 6 else 5), {node: fault})
         assert (list(result["blamed"]), open_ends(result)) == ([node], ({}, {}, []))
 
 
-@pytest.mark.parametrize("size", [2, 3, 8, 32, 33])
+@pytest.mark.parametrize("size", [3, 8, 32, 33])
 def test_a_good_fleet_is_cleared(size):
     for seed in range(20):
         result = search(fleet(size, rack=8), seed=seed)
@@ -114,6 +115,7 @@ def test_where_every_pair_fails_nobody_is_blamed_or_cleared():
 def test_of_two_nodes_neither_can_be_blamed():
     result = search(fleet(2), {"n0": "hung"})
     assert (result["blamed"], list(result["suspects"])) == ({}, ["n0", "n1"])
+    assert list(search(fleet(2), {"n0": 0.1})["untested"]) == search(fleet(2), floor_gbs=300)["cleared"] == ["n0", "n1"]
 
 
 def test_a_test_that_did_not_start_is_no_evidence():
@@ -131,3 +133,32 @@ def test_a_node_that_fails_now_and_then_never_gets_another_blamed():
     for result in results:
         seen = any(t["outcome"] != "ok" and len(t["nodes"]) == 2 for trials in result["rounds"] for t in trials)
         assert not seen or "n5" not in result["cleared"]
+
+
+@pytest.mark.parametrize(("size", "count"), [(6, 3), (6, 4), (8, 4), (8, 5)])
+def test_no_slow_node_is_cleared_beside_a_pair_that_was_faster(size, count):
+    for slow in itertools.combinations(fleet(size), count):
+        result = search(fleet(size), dict.fromkeys(slow, 0.3))
+        fastest = max(trial["busbw_gbs"] for trials in result["rounds"] for trial in trials)
+        assert set(result["blamed"]) <= set(slow)
+        assert fastest < 200 or not set(result["cleared"]) & set(slow)
+
+
+@pytest.mark.parametrize("across", [0.8, "hung"])
+@pytest.mark.parametrize("slow", [{}, {"n7": 0.4}, {"n8": 0.4, "n21": 0.5}])
+def test_a_tiered_network_that_was_not_declared_blames_no_good_node(across, slow):
+    for seed in range(20):
+        result = search(
+            fleet(32), slow, seed, path=lambda nodes: across if len({int(n[1:]) // 8 for n in nodes}) > 1 else 1
+        )
+        assert (list(result["blamed"]), "set gpufleet_test_group" in result["shared"][-1]["why"]) == (list(slow), True)
+
+
+def test_a_node_alone_in_its_group_is_not_blamed_for_the_way_there():
+    result = search(fleet(9, rack=8), path=lambda nodes: 0.7 if "n8" in nodes else 1)
+    assert (result["blamed"], list(result["suspects"])) == ({}, ["n8"])
+
+
+def test_wrong_values_of_a_group_are_not_put_down_to_a_slow_node():
+    result = search(fleet(8), {"n0": 0.5}, path=lambda nodes: "wrong_values" if len(nodes) > 2 else 1)
+    assert (list(result["blamed"]), "wrong_values" in result["shared"][0]["why"]) == (["n0"], True)

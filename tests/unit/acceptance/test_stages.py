@@ -10,8 +10,11 @@ import pytest
 import yaml
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._acceptance import soak
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._acceptance.diagnostic import judge_diag
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._acceptance.stages import Request, run_stages
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._capture import Capture
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._jobs import Job
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.gpu import Gpu
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy, PolicyError, load_policy
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._schedulers.interface import SchedulerNode
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._slow_node.hold import hold, release
@@ -33,7 +36,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fleet.loadin
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import build_report
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.store import write_report
 from gpufleet_sim._models import MODELS
-from tests.support import BUS, SHARED, SimNode, ids, needs_corpus, reasons
+from tests.support import BUS, SHARED, SimNode, corpus_text, ids, needs_corpus, reasons
 
 pytestmark = pytest.mark.xdist_group("acceptance")
 H100 = ["NVIDIA H100 80GB HBM3"] * 8
@@ -208,6 +211,40 @@ def test_a_skip_that_the_profile_allows_and_a_level_that_is_too_low(sim):
     assert set(with_result(accept(sim(), diag_level=2, soak_seconds=0), "incomplete")) == {"diagnostic.dcgm", "soak"}
 
 
+def test_a_card_is_held_to_its_lanes_under_load(sim):
+    assert set(with_result(accept(sim(model="l40s").change(gpu=0, pcie_width=1)), "fail")) >= {"soak.pcie_width"}
+
+
+def test_ports_that_never_linked_do_not_pass_for_the_published_minimum(sim):
+    node = sim(model="a100")
+    for number in range(1, 8):
+        node.write(f"sys/class/infiniband/mlx5_{number}/ports/1/state", "1: DOWN")
+    hosts = {"bad": Host(node.check(diag_level=0), "bad")}
+    peers = dict.fromkeys("abc", Host(sim(model="a100").check(diag_level=0), ""))
+    for fleet, result in ((hosts, "incomplete"), ({**hosts, **peers}, "fail")):
+        assert "conformance.infiniband_ports" in with_result(
+            plan_acceptance(fleet, Cluster("none", None))["nodes"]["bad"], result
+        )
+
+
+def test_a_soak_that_was_hardly_sampled_is_incomplete():
+    gpus = [Gpu(0, BUS[0], utilization_percent=100, temperature_c=60)]
+    for times, result in (((5, 10, 595), "incomplete"), (range(0, 600, 5), "pass"), (range(0, 300, 5), "incomplete")):
+        assert (
+            soak.judge_soak([soak.Sample(at, gpus) for at in times], max(times) + 5, 600, gpus, {}, Policy())[0].result
+            == result
+        )
+
+
+@needs_corpus
+def test_a_real_level_3_run_passes_once_its_skipped_add_on_is_waived():
+    capture = Capture("dcgmi", stdout=corpus_text("dcgmi-diag/v3.1-r3-pass-t4.json"), exit_code=0)
+    assert [judge_diag("d", "d", capture, [Gpu(0)], Policy(), waived).result for waived in ([], ["eud"])] == [
+        "incomplete",
+        "pass",
+    ]
+
+
 def test_a_job_that_starts_after_the_plan_stops_the_load(sim):
     node = sim()
     thresholds = plan(node)[1]["thresholds"]
@@ -255,7 +292,7 @@ def test_more_than_five_percent_below_the_median_fails(good, changes):
     assert (ids(nodes["gpu4"]), nodes["gpu4"]["status"]) == (["acceptance.below_fleet"], "degraded")
 
 
-def test_the_outputs_and_a_baseline(good, tmp_path, command):
+def test_the_outputs_and_a_baseline(good, sim, tmp_path, command):
     nodes = like(good, [500, 502, 504, 470], "bandwidth.all_reduce_busbw_gbs")
     nodes["<b>/x"] = nodes.pop("gpu3")
     write_report(tmp_path, build_report(nodes, "acceptance", "2026-01-02T03:04:05Z"))
@@ -278,6 +315,7 @@ def test_the_outputs_and_a_baseline(good, tmp_path, command):
         "580.105.08",
         True,
     )
+    assert plan(sim(), yaml.safe_load(out)["gpufleet_profile"])[1]["stop"] is None
     assert "exists" in command("baseline", tmp_path, "-o", tmp_path / "report.json")[2]
     assert json.loads((tmp_path / "report.json").read_text())["acceptance"]["counts"]["pass"] == 3
 

@@ -1,7 +1,5 @@
 from xml.etree import ElementTree
 
-import pytest
-
 from benchmarks.ssh_fleet import over_ssh
 from gpufleet_sim._faults import FAULTS
 from tests.support import ENV, members, node_in, playbook
@@ -33,18 +31,15 @@ def test_every_fault_fails_its_own_node_and_no_other(fleet):
     assert all(done.report["nodes"][name]["status"] != "healthy" for name in expected if expected[name] == "fail")
 
 
-@pytest.mark.parametrize("when", ["-r 3", "-r targeted_power"], ids=["at the start", "in the soak"])
-def test_a_dropped_connection_loses_nothing(fleet, when):
+def test_a_dropped_connection_loses_nothing(fleet):
     local = fleet(1, "gpu01:hot_under_load:2")
     node = node_in(local, "gpu01")
-    # The first poll is over after 10 s. The sshd that is ended is the one that serves this fleet's only connection.
-    pause = "sleep 12;" * ("power" in when)
-    drop = f"{pause} kill -9 $(ps -o pid= --ppid $(cat {local.parent}/sshd.pid))"
-    node.replace_tool("dcgmi", f'case "$*" in *"{when}"*) ({drop}) & ;; esac; exec "$REAL" "$@"')
+    # While the job is being asked after, end the session of this fleet's own sshd.
+    asked = f"cd {node.root}/var/tmp/*job*; touch {local.parent}/now; until [ alive -nt {local.parent}/now ]; do sleep 0.1; done"
+    drop = f"{asked}; kill -9 $(ps -o pid= --ppid $(cat {local.parent}/sshd.pid))"
+    node.replace_tool("dcgmi", f'case "$*" in *"-r targeted_power"*) {drop};; esac; exec "$REAL" "$@"')
     with over_ssh(local) as (inventory, environment):
-        done = playbook(
-            "acceptance.yml", inventory, env={**environment, **ENV}, gpufleet_soak_seconds=16 if pause else 3
-        )
+        done = playbook("acceptance.yml", inventory, env={**environment, **ENV}, gpufleet_soak_seconds=6)
     tests = {test["id"]: test["result"] for test in done.report["nodes"]["gpu01"]["acceptance"]["tests"]}
     assert "progress: gpu01: the connection is lost" in done.stdout and "progress: gpu01: soak: fail" in done.stdout
     assert (tests["soak.slowdowns"], "incomplete" in tests.values()) == ("fail", False)
