@@ -43,3 +43,13 @@ gpufleet_expected:
 #  findings:
 #    config.acs_on: none
 #    thermal.hot: {action: service, drain: true}
+
+# Bundles, and where runs are kept: docs/bundles.md.
+#gpufleet_bundle_logs: [/scratch/*/nccl-*.log]
+#gpufleet_archive_host: login01
+#gpufleet_keep_days: 90
+
+# Acceptance runs: docs/acceptance.md.
+#gpufleet_profile:
+#  driver_version: "580.105.08"
+#  waived_diag_tests: [eud, cpu_eud, nccl_tests]

@@ -42,8 +42,5 @@ def test_the_benchmarks_alone(fleet):
         False,
         4,
     )
-    assert (results["copies"]["result"], round(results["copies"]["cases"][0]["lowest_gbs"] / 5)) in (
-        ("ok", 5),
-        ("ok", 6),
-    )
+    assert (results["copies"]["result"], 27 < results["copies"]["cases"][0]["lowest_gbs"] < 28) == ("ok", True)
     assert "is larger than the largest" in results["bad"]["msg"]

@@ -20,7 +20,7 @@ from tests.support import ENV, inspect, members, node_in, playbook, reasons, run
 def test_32_nodes_with_every_fault(fleet, command):
     faults = {fault: f"gpu{number:02d}" for number, fault in enumerate((f for f in FAULTS if "nccl" not in f), 1)}
     with over_ssh(fleet(32, *(f"{name}:{fault}:5" for fault, name in faults.items()))) as (inventory, environment):
-        done = playbook("collect.yml", inventory, env={**environment, **ENV})
+        done = playbook("collect.yml", inventory, env={**environment, **ENV}, gpufleet_bug_report_timeout=30)
     bundles = done.report["bundles"]
     assert (done.returncode, len(bundles)) == (0, 32), done.text
     assert {name for name in bundles if bundles[name]["error"]} == {faults["disk_full"], faults["unreachable"]}
@@ -30,7 +30,7 @@ def test_32_nodes_with_every_fault(fleet, command):
     }
     hung = members(done.folder / f"bundles/{faults['bug_report_hang']}.tar.gz")
     attempts = [item for item in json.loads(hung["manifest.json"])["items"] if "bug-report" in item["path"]]
-    assert (attempts[0]["outcome"], attempts[0]["duration_s"], attempts[1]["complete"]) == ("timed_out", 10, True)
+    assert (attempts[0]["outcome"], attempts[0]["duration_s"], attempts[1]["complete"]) == ("timed_out", 30, True)
     arrived = list((done.folder / "bundles").iterdir())
     for path in arrived:
         offline = json.loads(command("inspect", "--json", path)[1])

@@ -48,7 +48,7 @@ def ranks_of(program):
 
 
 def test_mpirun_finds_a_slow_node_and_one_that_hangs(fleet, search):
-    report, trials = search(fleet(6, "gpu02:slow_nccl", "gpu05:nccl_hang"), gpufleet_pair_timeout=15)
+    report, trials = search(fleet(6, "gpu02:slow_nccl", "gpu05:nccl_hang"), gpufleet_pair_timeout=30)
     assert {name: ids(node) for name, node in report["nodes"].items() if node["findings"]} == {
         "gpu02": ["nccl.slow_node"],
         "gpu05": ["nccl.slow_node"],

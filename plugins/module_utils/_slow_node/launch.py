@@ -17,7 +17,7 @@ from .hold import RANK_MARK
 
 _ALLOCATE_WITHIN_S = 60
 _KILL_AFTER_S = 5
-_TIMED_OUT = (124, 137)  # timeout's own exit codes
+_TIMED_OUT = (124, 137, 143)  # timeout's own, or those of the ranks that the launcher then ends
 _HOST = re.compile(r"\w[\w.-]*")
 
 

@@ -1,7 +1,8 @@
 """Which tests to run next: a pure function of the tests so far.
 
 First each group as a whole, then all nodes in disjoint pairs, then each member of a failed pair with a good partner.
-If the other member passes that, it was a good partner too, so three rounds convict one slow node among any number.
+If the other member passes that, it was a good partner too, so three rounds convict one slow node among any even
+number.
 """
 
 from __future__ import annotations
@@ -91,18 +92,12 @@ class _Pairing:
         evidence = self._evidence
         free = [other for other in self._new_partners(node) if other in evidence.good]
         free = [other for other in free if not evidence.crosses_bad_path((node, other))]
-        home, place = evidence.groups[node], self._places[node]
-        self._pair(
-            node,
-            sorted(
-                free,
-                key=lambda other: (
-                    evidence.groups[other] != home,
-                    len(evidence.strikes[other]),
-                    abs(self._places[other] - place),
-                ),
-            ),
-        )
+
+        def distance(other: str) -> tuple[bool, int, int]:
+            elsewhere = evidence.groups[other] != evidence.groups[node]
+            return elsewhere, len(evidence.strikes[other]), abs(self._places[other] - self._places[node])
+
+        self._pair(node, sorted(free, key=distance))
 
     def mix(self, nodes: Iterable[str]) -> None:
         among, groups = set(nodes), self._evidence.groups

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 
 from .._state import Node
 from .._units import drop_in_command, is_enabled, own_units, wants_link
@@ -87,4 +88,7 @@ def fabric_manager(node: Node, arguments: list[str]) -> int:
 
 
 def ssh(node: Node, arguments: list[str]) -> int:
+    # Take the module that Ansible sends: it would report its own broken pipe instead of this message.
+    while not os.isatty(0) and select.select([0], [], [], 2)[0] and os.read(0, 1 << 16):
+        pass
     raise Exit(255, f"ssh: connect to host {node.name} port 22: No route to host", on_stderr=True)

@@ -64,6 +64,7 @@ def test_any_count_and_any_failure_at_any_place(size, fault):
     for node in fleet(size):
         result = search(fleet(size, rack=0 if size == 6 else 5), {node: fault})
         assert (list(result["blamed"]), open_ends(result)) == ([node], ({}, {}, []))
+        assert len(result["rounds"]) <= 3 + size % 2
 
 
 @pytest.mark.parametrize("size", [3, 8, 32, 33])

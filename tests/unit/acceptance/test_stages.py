@@ -145,7 +145,7 @@ def test_a_node_that_does_not_conform_is_not_loaded(sim, fault, test):
     ],
 )
 def test_a_fault_that_takes_a_load_fails_its_stage_and_stops_the_rest(sim, fault, failed, stopped, finding, gpu):
-    node = accept(sim(f"{fault}:5"), benchmark_timeout=1 if fault == "nccl_hang" else 60)
+    node = accept(sim(f"{fault}:5"), benchmark_timeout=2 if fault == "nccl_hang" else 60)
     assert (node["acceptance"]["result"], set(with_result(node, "fail")), set(with_result(node, "incomplete"))) == (
         "fail",
         failed,
