@@ -38,6 +38,7 @@ def test_a_reboot_that_cuts_the_connection(fleet):
             gpufleet_allow_reboot=True,
             gpufleet_no_jobs_will_start=True,
         )
-    assert (done.returncode, steps(done.report["actions"]["gpu01"])) == (0, ["reboot", "diagnostic", "return"]), (
-        done.text
-    )
+    assert (done.returncode, steps(done.report["actions"]["gpu01"])) == (
+        0,
+        ["evidence", "reboot", "diagnostic", "return"],
+    ), done.text
