@@ -19,12 +19,15 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
 	touch $@
 
-# The fleet has faults, so the triage is expected to exit 2.
+# Both fleets have faults, so the commands are expected to exit 2.
 demo: setup
 	@rm -rf $(DEMO)
 	@echo "Triage of 32 SIMULATED nodes. No GPU is needed, and none is touched."
 	@$(BIN)/gpufleet sim create $(DEMO) $(addprefix --fault ,$(DEMO_FAULTS)) >/dev/null
 	@$(BIN)/gpufleet triage -i $(DEMO)/inventory.yml; test $$? -eq 2
+	@echo; echo "Why jobs failed in eight SIMULATED weeks, on another 32 nodes."
+	@$(BIN)/gpufleet sim create $(DEMO)/history --history 8 >/dev/null
+	@$(BIN)/gpufleet job-failures -i $(DEMO)/history/inventory.yml -e gpufleet_output_dir=$(DEMO)/history/reports; test $$? -eq 2
 
 test: setup
 	$(BIN)/pytest -q -n 2 --dist loadgroup
@@ -45,6 +48,10 @@ lint: setup
 bench: setup
 	$(BIN)/python -m benchmarks.triage_over_ssh
 	$(BIN)/python -m benchmarks.bundle_over_ssh
+	$(BIN)/python -m benchmarks.gate
+	$(BIN)/python -m benchmarks.job_log
+	$(BIN)/python -m benchmarks.many_jobs
+	$(BIN)/python -m benchmarks.attribution_accuracy
 
 clean:
 	rm -rf .venv build dist gpufleet-reports playbooks/gpufleet-reports

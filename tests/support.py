@@ -66,12 +66,14 @@ def run(*argv, cwd=None, env=ENV, stdin=b""):
     return done
 
 
-def playbook(name, inventory, *arguments, env=ENV, **variables):
+def playbook(name, inventory, *arguments, env=ENV, enter=(), **variables):
     """Run a playbook as the README says. The result gains `report`, which is None if this run wrote none."""
     output = Path(inventory).parent / "reports"
     before = (output / "latest").resolve()
     extra = json.dumps({"gpufleet_output_dir": str(output), **variables})
-    done = run("ansible-playbook", name, "-i", inventory, "-e", extra, *arguments, cwd=PROJECT / "playbooks", env=env)
+    done = run(
+        *enter, "ansible-playbook", name, "-i", inventory, "-e", extra, *arguments, cwd=PROJECT / "playbooks", env=env
+    )
     done.folder = (output / "latest").resolve()
     done.report = json.loads((done.folder / "report.json").read_text()) if done.folder != before else None
     return done

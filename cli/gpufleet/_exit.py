@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-BY_STATUS = {"healthy": 0, "degraded": 1, "faulty": 2, "unknown": 3}
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._actions import EXIT_CODES
+
+BY_STATUS = EXIT_CODES
 BY_RESULT = {"pass": 0, "fail": 2, "incomplete": 3}  # of an acceptance run
 BAD_INPUT = 3
 

@@ -29,6 +29,7 @@ _ACTIONS = {
     "rma": "have the GPU replaced",
 }
 _DECODED_XIDS = (64, 74, 154, *NVLINK5_XIDS)
+_MORE = "Codes: xid N, sxid N, dcgm N. To start from what you see: symptoms"
 _PAGE_WIDTH = 100
 
 Explanation = tuple[list[str], "str | None"]  # the lines, and the runbook to show after them
@@ -51,7 +52,9 @@ def _look_up(topic: str) -> Explanation:
     name = topic.removeprefix("finding ").removeprefix("runbook ")
     if not topic:
         rows = [f"{key:26}{kind.action:12}{kind.meaning}" for key, kind in KINDS.items()]
-        return [*rows, "", f"Runbooks: {', '.join(_runbooks.names())}", "Codes: xid N, sxid N, dcgm N"], None
+        return [*rows, "", f"Runbooks: {', '.join(_runbooks.names())}", _MORE], None
+    if name == "symptoms":
+        return [], _runbooks.INDEX
     if numbered and numbered.group(1) == "dcgm":
         return _dcgm_error(int(numbered.group(2)))
     if numbered:

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._job_logs.scanner import Scanner
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.text import clean
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy, load_policy
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._bundles.members import BundleError
@@ -36,12 +37,12 @@ def as_user_errors() -> Iterator[None]:
         raise UserError(printable(f"{error.filename}: {error.strerror}" if error.filename else error)) from error
 
 
-def read_file(path: str) -> SavedFile | Bundle:
+def read_file(path: str, jobs: Scanner | None = None) -> SavedFile | Bundle:
     name = "standard input" if path == "-" else path
     with as_user_errors():
         try:
             with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-                return read_saved_file(name, file)
+                return read_saved_file(name, file, jobs)
         except OSError as error:
             raise UserError(f"cannot read {name}: {error.strerror}") from error
 

@@ -6,6 +6,7 @@ import argparse
 import json
 from typing import Any
 
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._job_logs.scanner import Scanner
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import triage
@@ -27,7 +28,8 @@ def check(arguments: argparse.Namespace) -> int:
 
 def inspect(arguments: argparse.Namespace) -> int:
     policy = read_policy(arguments.policy)
-    files = [read_file(path) for path in dict.fromkeys(arguments.files)]
+    jobs = Scanner()
+    files = [read_file(path, jobs) for path in dict.fromkeys(arguments.files)]
     saved = [file for file in files if not isinstance(file, Bundle)]
     with as_user_errors():
         if len(saved) == len(files):

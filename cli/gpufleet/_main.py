@@ -20,6 +20,9 @@ PLAYBOOKS = {
     "remediate": "drain, recover, test and return the faulty nodes",
     "acceptance": "test idle nodes against their profile, and write a certificate for each",
     "find-slow-node": "find the nodes that slow an all-reduce down",
+    "job-failures": "say why each job failed, and write the reliability report",
+    "slow-job": "say why a job crawls, or will not start",
+    "install-gate": "check each node between Slurm jobs, and refuse jobs that cannot fit",
     "return-to-service": "test nodes that are out, lift their quarantine and resume them",
 }
 
@@ -86,6 +89,7 @@ def _build_parser() -> argparse.ArgumentParser:
         subparser.add_argument("--json", action="store_true", help="print the verdict and the facts as JSON")
         subparser.add_argument("--policy", metavar="FILE", help="YAML with gpufleet_policy and gpufleet_expected")
 
+    _add_fit_options(command("fit", "_fit:fit", "estimate whether a model fits its GPUs, and show the formula"))
     _add_simulator_verbs(command("sim", "_sim:run", "make a fleet of simulated nodes, and act on it"))
     return parser
 
@@ -113,6 +117,29 @@ def _add_offline_commands(command: Callable[[str, str, str], argparse.ArgumentPa
     baseline.add_argument("--margin", type=float, default=5, metavar="PERCENT", help="below the median (default: 5)")
 
 
+def _add_fit_options(fit: argparse.ArgumentParser) -> None:
+    fit.epilog = "Exit codes: 0 it fits, 1 it is within a tenth of the limit, 2 it does not fit, 3 bad input."
+    fit.add_argument("--params", required=True, metavar="COUNT", help="the model's parameters, such as 70B")
+    fit.add_argument("--gpu", required=True, metavar="MODEL", help="such as h100, a100-40 or b200; or a size: 48G")
+    fit.add_argument("--gpus", type=int, metavar="N", help="how many (default: --tp times --pp)")
+    fit.add_argument("--inference", action="store_true", help="serve the model, split over all GPUs; else train it")
+    fit.add_argument("--sequence", type=int, default=4096, metavar="TOKENS", help="its length (default: 4096)")
+    fit.add_argument("--batch", type=int, default=1, metavar="N", help="sequences on a GPU, or served at once")
+    fit.add_argument("--dtype", choices=("fp32", "bf16", "fp16", "fp8", "int8", "int4"), default="bf16")
+    fit.add_argument("--kv-dtype", choices=("bf16", "fp16", "fp8"), default="bf16")
+    fit.add_argument("--json", action="store_true", help="print the estimate as JSON")
+    shape = fit.add_argument_group("the model's shape, which is otherwise guessed from its size")
+    shape.add_argument("--config", metavar="FILE", help="its Hugging Face config.json")
+    for name in ("layers", "hidden", "heads", "kv-heads", "head-size", "vocabulary"):
+        shape.add_argument(f"--{name}", type=int, metavar="N")
+    training = fit.add_argument_group("training")
+    training.add_argument("--optimizer", choices=("adam", "adam8bit", "sgd"), default="adam")
+    training.add_argument("--zero", type=int, choices=range(4), default=0, help="ZeRO's stage; FSDP is 3")
+    training.add_argument("--recompute", action="store_true", help="with activation checkpointing")
+    training.add_argument("--tp", type=int, default=1, metavar="N", help="tensor parallelism")
+    training.add_argument("--pp", type=int, default=1, metavar="N", help="pipeline parallelism")
+
+
 def _add_simulator_verbs(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
     verbs.add_parser("faults", help="list the faults")
@@ -132,6 +159,9 @@ def _add_simulator_verbs(parser: argparse.ArgumentParser) -> None:
         "--tools-take", type=float, default=0, metavar="S", help="seconds for a diagnostic or a benchmark"
     )
     create.add_argument("--fault", action="append", default=[], metavar=fault["metavar"], help=fault["help"])
+    create.add_argument("--history", type=float, default=0, metavar="WEEKS", help="with past jobs, for job-failures")
+    create.add_argument("--seed", type=int, default=1, help="of that history")
+    verb("run", "start a job on a node, for slow-job", on_node=True).add_argument("workload", metavar="WORKLOAD")
     verb("fault", "add faults to a fleet").add_argument(
         "fault", nargs="+", metavar=fault["metavar"], help=fault["help"]
     )

@@ -6,7 +6,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from gpufleet_sim import _fleet, _lifecycle
+from gpufleet_sim import _fleet, _lifecycle, _workloads
 from gpufleet_sim._faults import DEFAULT_CURES, FAULTS, SimulationError
 
 from ._exit import UserError
@@ -35,10 +35,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _create(arguments: argparse.Namespace) -> None:
     inventory = _fleet.create(
-        Path(arguments.folder), arguments.nodes, arguments.model, arguments.fault, arguments.tools_take
+        Path(arguments.folder),
+        arguments.nodes,
+        arguments.model,
+        arguments.fault,
+        arguments.tools_take,
+        arguments.history,
+        arguments.seed,
     )
     print(f"Created {arguments.nodes} simulated {arguments.model} nodes, with {len(arguments.fault)} faults. Next:")
-    print(f"  gpufleet triage -i {shlex.quote(str(inventory))}")
+    print(f"  gpufleet {'job-failures' if arguments.history else 'triage'} -i {shlex.quote(str(inventory))}")
 
 
 def _change(arguments: argparse.Namespace) -> None:
@@ -47,7 +53,10 @@ def _change(arguments: argparse.Namespace) -> None:
         _lifecycle.boot(node)
     elif arguments.verb == "repair":
         _lifecycle.repair(node, arguments.replace_gpu)
+    elif arguments.verb == "idle":
+        _workloads.stop(node)
+    elif arguments.workload in _workloads.WORKLOADS:
+        _workloads.start(node, arguments.workload)
     else:
-        for gpu in node.gpus:
-            gpu.busy = False
+        raise UserError(f"there is no workload {arguments.workload}; choose from {', '.join(_workloads.WORKLOADS)}")
     _lifecycle.commit(node, f"sim {arguments.verb}")

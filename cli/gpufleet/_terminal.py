@@ -12,6 +12,8 @@ from rich.text import Text
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report import table
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import SYMBOLS, size
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.text import printable
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._runbooks import name_of
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._slow_job.waiting import waiting_lines
 
 _STYLES = {"healthy": "green", "degraded": "yellow", "unknown": "magenta", "faulty": "bold red"}
 _EVIDENCE_SHOWN = 6
@@ -38,18 +40,20 @@ def show_node(node: dict[str, Any]) -> None:
         out.print(
             printable(f"{len(facts['gpus'])} x {names}, driver {facts['driver_version'] or 'unknown'}"), style="dim"
         )
-    for finding in node["findings"]:
+    if "job" in node:
+        _show_job(node["job"], out)
+    for line in waiting_lines(node["waiting"]) if "waiting" in node else ():
+        out.print(printable(line), soft_wrap=True)
+    for finding in (one for one in node["findings"] if "job" not in node or not one["id"].startswith("job.")):
         out.print("\n" + printable(finding["summary"]), style="bold", soft_wrap=True)
-        details = Table.grid(padding=(0, 2))
-        details.add_column(style="dim", no_wrap=True)
-        details.add_column(overflow="fold")
-        details.add_row("action", finding["action"] + (", with the node drained" if finding["drain"] else ""))
-        for label, lines in (("with it", finding["side_effects"]), ("evidence", finding["evidence"])):
-            if lines:
-                details.add_row(label, Text("\n".join(map(printable, lines[:_EVIDENCE_SHOWN]))))
-        details.add_row("confirm", Text(finding["confirm"]))
-        details.add_row("runbook", f"gpufleet explain {finding['id']}")
-        out.print(Padding(details, (0, 0, 0, 2), expand=False))
+        details = {
+            "action": [finding["action"] + (", with the node drained" if finding["drain"] else "")],
+            "with it": finding["side_effects"],
+            "evidence": finding["evidence"],
+            "confirm": [finding["confirm"]],
+            "runbook": [f"gpufleet explain {finding['id']}"],
+        }
+        _show_details(details, out)
     checks_by_reason: dict[str, list[str]] = {}
     for entry in node["unchecked"]:
         checks_by_reason.setdefault(entry["reason"], []).append(entry["check"])
@@ -59,6 +63,30 @@ def show_node(node: dict[str, Any]) -> None:
         out.print(printable(f"  {', '.join(checks)}: {reason}"), soft_wrap=True)
     if "bundle" in node:
         _show_contents(node["bundle"], out)
+
+
+def _show_details(rows: dict[str, list[str]], out: Console) -> None:
+    details = Table.grid(padding=(0, 2))
+    details.add_column(style="dim", no_wrap=True)
+    details.add_column(overflow="fold")
+    for label, lines in rows.items():
+        if lines:
+            details.add_row(label, Text("\n".join(map(printable, lines[:_EVIDENCE_SHOWN]))))
+    out.print(Padding(details, (0, 0, 0, 2), expand=False))
+
+
+def _show_job(job: dict[str, Any], out: Console) -> None:
+    out.print("\n" + printable(job["summary"]), style="bold", soft_wrap=True)
+    details = {
+        "cause": [job["cause"] + (f" ({job['signature']})" if job["signature"] else "")],
+        "evidence": job["evidence"] if job["cause"] != "none" else [],
+        "behind": [", ".join(f"{key} {v}" for key, v in one.items() if v is not None) for one in job["stragglers"]],
+        "warning": job["warnings"],
+        "next": [job["next_step"]] if job["next_step"] else [],
+        "to see more": [f"export {line}" for line in job["capture_more"]],
+        "runbook": [f"gpufleet explain {name_of(job['runbook'])}"] if job["runbook"] else [],
+    }
+    _show_details(details, out)
 
 
 def _show_contents(bundle: dict[str, Any], out: Console) -> None:

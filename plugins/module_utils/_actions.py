@@ -6,6 +6,7 @@ from typing import Iterable
 
 STATUSES = ("healthy", "degraded", "unknown", "faulty")
 ACTIONS = ("none", "fix_job", "monitor", "fix_config", "reset_gpu", "reboot", "service", "rma")
+EXIT_CODES = {"healthy": 0, "degraded": 1, "faulty": 2, "unknown": 3}  # the monitoring convention
 
 
 def strength(action: str) -> int:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import base64
 import copy
-import json
-import zlib
 from dataclasses import dataclass, field
 from typing import Any, Mapping
 
@@ -13,7 +10,7 @@ from ._capture import Capture
 from ._facts.live import read_node
 from ._facts.model import Unchecked
 from ._ledger.records import Ledger, from_json
-from ._plain import plain
+from ._packing import packed, unpacked
 from ._policy import Policy, load_policy
 from ._rules.verdict import Look, add_findings, conclude, weigh
 
@@ -56,12 +53,12 @@ class Snapshot:
 
 def pack(snapshot: Snapshot, verdict: dict[str, Any], marks: list[str]) -> str:
     """One short text, to pass from the triage to the bundle's task without touching the node's disk."""
-    return base64.b64encode(zlib.compress(json.dumps([plain(snapshot), verdict, marks]).encode())).decode()
+    return packed([snapshot, verdict, marks])
 
 
 def unpack(text: str) -> tuple[Snapshot, dict[str, Any], list[str]]:
     try:
-        snapshot, verdict, marks = json.loads(zlib.decompress(base64.b64decode(text)))
+        snapshot, verdict, marks = unpacked(text)
         return Snapshot.from_json(snapshot), verdict, marks
-    except (KeyError, TypeError, ValueError, zlib.error) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise ValueError("examination must be what node_triage returned under that name") from error

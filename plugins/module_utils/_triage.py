@@ -47,9 +47,10 @@ class Examination:
         diag_level: int = 0,
         supposing: Recovery | None = None,
         diag: Capture | None = None,
+        history_days: float | None = None,
     ) -> None:
         """`supposing` is a recovery to reckon with although it is not in the ledger; `diag`, a result at hand."""
-        self._node, self._policy = node, policy
+        self._node, self._policy, self._history_days = node, policy, history_days
         self.ledger, problems = _read_ledger(node)
         self._last_recovery = self.ledger.recoveries[-1:]
         self.ledger.recoveries += [supposing] if supposing else []
@@ -112,8 +113,10 @@ class Examination:
     def _probe_host(self, with_history: bool) -> Captures:
         captures = host.probe_host(self._node)
         # On first contact and after each reboot, since much can happen between a triage and a reboot.
-        if with_history and parse_host(captures["host"].stdout).boot_id != self.ledger.boot_id:
-            captures.update(kernel_log.probe_earlier_boots(self._node, self._policy.thresholds.repeat_days))
+        rebooted = parse_host(captures["host"].stdout).boot_id != self.ledger.boot_id
+        if with_history and (rebooted or self._history_days):
+            days = max(self._history_days or 0, self._policy.thresholds.repeat_days)
+            captures.update(kernel_log.probe_earlier_boots(self._node, days))
         return captures
 
     def _probe_under_load(self, level: int) -> Captures:

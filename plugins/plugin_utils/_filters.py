@@ -7,6 +7,8 @@ from typing import Any
 
 from ..module_utils._actions import ACTIONS, STATUSES
 from ..module_utils._facts.model import Facts
+from ..module_utils._job_logs.diagnosis import diagnose
+from ..module_utils._job_logs.scanner import Scanner
 from ..module_utils._parsers import dcgm, fabric_log, infiniband, kernel_log, nccl_tests, nvbandwidth, pci, services
 from ..module_utils._parsers.text import clean
 from ..module_utils._plain import plain
@@ -15,6 +17,7 @@ from ..module_utils._readings import gpu_view
 from ..module_utils._rules.xid_decoding import classify
 from ..module_utils._views import kernel_view
 from ._report.model import worst_first
+from ._saved_jobs import scan
 from ._saved_output import judge_saved, read_saved
 
 Json = dict[str, Any]
@@ -73,6 +76,13 @@ def parse_nccl_tests(text: object) -> list[Json]:
 
 def parse_nvbandwidth(text: object) -> Json:
     return dict(plain(nvbandwidth.parse(_text(text, nvbandwidth.looks_like, "nvbandwidth"))))
+
+
+def parse_job_log(texts: object) -> Json:
+    scanner = Scanner()
+    for number, text in enumerate(texts if isinstance(texts, list) else [texts], 1):
+        scan(f"text {number}", _text(text), scanner)
+    return dict(plain(diagnose(scanner)))
 
 
 def judge_output(texts: object, policy: object = None, expected: object = None) -> Json:
@@ -135,6 +145,7 @@ FILTERS: tuple[Callable[..., Any], ...] = (
     parse_ibstat,
     parse_nccl_tests,
     parse_nvbandwidth,
+    parse_job_log,
     judge_output,
     select_nodes,
     select_findings,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ._collection import ROOT
 
+INDEX = "README"
 _FOLDER = ROOT / "docs" / "runbooks"
 
 
@@ -17,7 +18,7 @@ class Block(NamedTuple):
 
 
 def names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.md"))
+    return sorted(path.stem for path in _FOLDER.glob("*.md") if path.stem != INDEX)
 
 
 def name_of(runbook: str) -> str:

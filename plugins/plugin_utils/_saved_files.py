@@ -8,12 +8,14 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..module_utils._job_logs.scanner import Scanner
 from ..module_utils._parsers import kernel_log
 from ..module_utils._parsers.log_condenser import LogCondenser
 from ..module_utils._parsers.text import clean
 from ._bug_report import sections
 from ._bundles.members import MAX_BYTES, BundleError, is_archive
 from ._bundles.reading import Bundle, read_stream
+from ._saved_jobs import is_job_log
 from ._unpacking import TooLargeError, Unpacked
 
 MAX_WHOLE_CHARS = 32 * 1024**2
@@ -27,16 +29,17 @@ class UnreadableFileError(ValueError):
 
 class SavedFile(NamedTuple):
     name: str
-    content: str | sections.BugReport
+    content: str | sections.BugReport | Scanner
     incomplete: str | None = None
 
 
-def read_saved_file(name: str, file: io.BufferedReader) -> SavedFile | Bundle:
+def read_saved_file(name: str, file: io.BufferedReader, jobs: Scanner | None = None) -> SavedFile | Bundle:
+    """A job log that is too large to hold goes into `jobs`."""
     stream = Unpacked(file, MAX_BYTES)
     try:
         if is_archive(stream):
             return read_stream(stream)
-        saved = _read_text(name, decoded(stream))
+        saved = _read_text(name, stream, jobs or Scanner())
     except (BundleError, TooLargeError) as error:
         raise UnreadableFileError(f"{name} is refused: {error}") from error
     if stream.damaged and not stream.position:
@@ -44,8 +47,9 @@ def read_saved_file(name: str, file: io.BufferedReader) -> SavedFile | Bundle:
     return saved._replace(incomplete=saved.incomplete or (_DAMAGED if stream.damaged else None))
 
 
-def _read_text(name: str, chunks: Iterator[str]) -> SavedFile:
-    """A file is held whole. Only a bug report or a kernel log may be larger, and is condensed as it is read."""
+def _read_text(name: str, stream: Unpacked, jobs: Scanner) -> SavedFile:
+    """A file is held whole. A bug report, a kernel log or a job log may be larger, and is condensed as it is read."""
+    is_utf8, chunks = _encoding(stream) == "utf-8-sig", decoded(stream)
     parts = _take(chunks, _CHUNK)
     head = clean("".join(parts))
     if sections.looks_like(head):
@@ -57,13 +61,25 @@ def _read_text(name: str, chunks: Iterator[str]) -> SavedFile:
     if sum(map(len, parts)) <= MAX_WHOLE_CHARS:
         return SavedFile(name, "".join(parts))
     if not kernel_log.looks_like(head):
-        raise TooLargeError(
-            f"it is larger than {MAX_WHOLE_CHARS // 1024**2} MiB, and is not a kernel log or a bug report"
-        )
+        for chunk in itertools.chain(_emptied(parts), () if is_utf8 else chunks):
+            jobs.write(chunk.encode("utf-8", "replace"))
+        for data in iter(lambda: stream.read(4 * _CHUNK), b""):  # decoding would take longer than the search
+            jobs.write(data)
+        jobs.end_file(name)
+        if not is_job_log(jobs):
+            size = MAX_WHOLE_CHARS // 1024**2
+            raise TooLargeError(f"it is larger than {size} MiB, and is no kernel log, job log or bug report")
+        return SavedFile(name, jobs)
     condenser = LogCondenser()
     for chunk in itertools.chain(parts, chunks):
         condenser.write(clean(chunk).encode())
     return SavedFile(name, condenser.text(), "it holds too many kinds of message" if condenser.truncated else None)
+
+
+def _emptied(parts: list[str]) -> Iterator[str]:
+    parts.reverse()
+    while parts:
+        yield parts.pop()
 
 
 def _take(chunks: Iterator[str], more_than: int) -> list[str]:
@@ -74,12 +90,15 @@ def _take(chunks: Iterator[str], more_than: int) -> list[str]:
     return parts
 
 
-def decoded(stream: Unpacked) -> Iterator[str]:
+def _encoding(stream: Unpacked) -> str:
     head = stream.peek(2)
-    encoding = "utf-16" if head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
     if len(head) == 2 and head.count(0) == 1:
-        encoding = "utf-16-le" if head[0] else "utf-16-be"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+        return "utf-16-le" if head[0] else "utf-16-be"
+    return "utf-16" if head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
+def decoded(stream: Unpacked) -> Iterator[str]:
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_encoding(stream))("replace"), translate=True)
     while data := stream.read(_CHUNK):
         yield decoder.decode(data)
     yield decoder.decode(b"", final=True)

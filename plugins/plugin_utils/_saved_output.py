@@ -10,6 +10,7 @@ from ..module_utils._facts.fabric import fabric_manager_runs
 from ..module_utils._facts.gpus import add_lost_gpus, add_report
 from ..module_utils._facts.kernel import add_log
 from ..module_utils._facts.model import Facts, Unchecked
+from ..module_utils._job_logs.scanner import Scanner
 from ..module_utils._parsers import (
     dcgm,
     fabric_log,
@@ -37,6 +38,8 @@ from ._bug_report.facts import add_bug_report, outputs
 from ._bug_report.sections import BugReport
 from ._saved_benchmarks import benchmarks_view, judge_benchmarks, read_nccl_tests, read_nvbandwidth
 from ._saved_files import SavedFile
+from ._saved_jobs import add_job, is_job_log, names_a_fault, scan
+from ._slow_job import waiting
 
 Reader = Callable[[Facts, str, str], None]  # facts, text, the file's name
 
@@ -114,6 +117,10 @@ def _read_ports(facts: Facts, text: str, source: str) -> None:
     facts.infiniband = ports
 
 
+def _read_scheduling(facts: Facts, text: str, source: str) -> None:
+    facts.waiting = waiting.explain_scheduling(text)
+
+
 # GPU lists come before dcgmi, whose results are matched to them.
 FORMATS = (
     Format("nvidia-smi XML", smi_xml.looks_like, _smi(smi_xml.parse)),
@@ -131,6 +138,7 @@ FORMATS = (
     Format("ibstat", infiniband.looks_like, _read_ports),
     Format("nccl-tests", nccl_tests.looks_like, read_nccl_tests),
     Format("nvbandwidth", nvbandwidth.looks_like, read_nvbandwidth),
+    Format("a pod's FailedScheduling event", waiting.looks_like, _read_scheduling),
 )
 
 
@@ -142,11 +150,14 @@ def judge_files(files: Sequence[SavedFile], policy: Policy) -> dict[str, Any]:
     return judge_saved(facts, policy)
 
 
-def read_saved(texts: Iterable[tuple[str, str | BugReport]]) -> Facts:
+def read_saved(texts: Iterable[tuple[str, str | BugReport | Scanner]]) -> Facts:
     """Read (name, text) pairs. One text may hold several commands' output, as a pasted terminal session does."""
     facts, cleaned, quoted = Facts(), [], []
     for name, given in texts:
         content = clean(given) if isinstance(given, str) else given
+        if isinstance(content, Scanner):
+            facts.job_logs = content
+            continue
         if isinstance(content, str) and not sections.looks_like(content):
             cleaned.append((name, content))
             continue
@@ -158,14 +169,25 @@ def read_saved(texts: Iterable[tuple[str, str | BugReport]]) -> Facts:
     inside = [(fmt, name, text) for fmt in FORMATS for name, text in quoted if fmt.read is not _read_kernel_log]
     matches = sorted(matches + [one for one in inside if one[0].looks_like(one[2])], key=lambda m: FORMATS.index(m[0]))
     for name, text in cleaned:
-        if not any(text is matched for _, _, matched in matches):
-            known = ", ".join(["a bundle", "nvidia-bug-report.log", *(fmt.name for fmt in FORMATS)])
+        readers = {fmt.read for fmt, _, matched in matches if text is matched}
+        if _is_a_jobs(name, text, readers):
+            facts.job_logs = scan(name, text, facts.job_logs)
+        elif not readers:
+            known = ", ".join(["a bundle", "nvidia-bug-report.log", "a job's log", *(fmt.name for fmt in FORMATS)])
             problem = f"is in no format that gpufleet reads ({known})" if text.strip() else "is empty"
             raise UnrecognisedInputError(f"{name} {problem}")
     for fmt, name, text in matches:
         fmt.read(facts, text, name)
     add_lost_gpus(facts)
     return facts
+
+
+def _is_a_jobs(name: str, text: str, readers: set[Reader]) -> bool:
+    """Jobs print nvidia-smi's output too. But dcgmi quotes CUDA's errors, and a kernel log may quote anything."""
+    if _read_diag in readers:
+        return False
+    scanner = scan(name, text)
+    return names_a_fault(scanner) if _read_kernel_log in readers else is_job_log(scanner)
 
 
 def judge_saved(facts: Facts, policy: Policy) -> dict[str, Any]:
@@ -183,6 +205,9 @@ def judge_saved(facts: Facts, policy: Policy) -> dict[str, Any]:
         look.unchecked.append(Unchecked("second look", "a saved reading cannot be taken again; confirm it on the node"))
     node = conclude(look, policy)
     node["facts"].update(benchmarks_view(facts))
+    if facts.job_logs:
+        add_job(node, facts.job_logs, policy)
+    node.update({"waiting": facts.waiting} if facts.waiting else {})
     return node
 
 

@@ -18,6 +18,7 @@ from ..module_utils._rules.verdict import unknown_node
 from ..module_utils._runs import own_run
 from ._bug_report import sections
 from ._bug_report.facts import host_of
+from ._bug_report.sections import BugReport
 from ._bundles.members import MAX_BYTES, BundleError, is_archive
 from ._bundles.reading import Bundle
 from ._report.model import SCHEMA
@@ -163,7 +164,7 @@ def _of_file(path: Path) -> Sighting:
 
 
 def _of_bug_report(path: Path, saved: SavedFile) -> Sighting:
-    if isinstance(saved.content, str):
+    if not isinstance(saved.content, BugReport):
         raise UnreadableFileError(f"{path} is no run, bundle or bug report; gpufleet inspect reads other output")
     host = host_of(saved.content)
     when = iso_time(host.now or path.stat().st_mtime)

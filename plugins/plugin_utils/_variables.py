@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..module_utils._policy import PolicyError, load_policy
 from ..module_utils._schedulers.budget import limit_of
 from ._acceptance.profiles import read_declared
 from ._collection import ROOT
+from ._failures.period import moment
 
 PREFIX = "gpufleet_"
 _SPEC_KEYS = ("type", "elements", "choices", "default")
@@ -46,6 +48,19 @@ def _budget(value: object) -> str | None:
     return None
 
 
+def _moment(value: object) -> str | None:
+    try:
+        moment(str(value), 0)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _job_id(value: object) -> str | None:
+    valid = re.fullmatch(r"\d+(?:[_+]\d+)?|(?:[a-z0-9][a-z0-9-]*/)?[a-z0-9][a-z0-9.-]*", str(value))
+    return None if valid else "must be a Slurm job's id, or a pod as NAMESPACE/NAME"
+
+
 _LIMITS: dict[str, Callable[[Any], str | None]] = {
     "gpufleet_max_drained": _budget,
     "gpufleet_job_wait_seconds": _within(0, 30 * 86400),
@@ -68,6 +83,15 @@ _LIMITS: dict[str, Callable[[Any], str | None]] = {
     **dict.fromkeys(
         ("gpufleet_benchmark_timeout", "gpufleet_pair_timeout", "gpufleet_search_timeout"), _within(1, 86400)
     ),
+    **dict.fromkeys(("gpufleet_since", "gpufleet_until", "gpufleet_compare_date"), _moment),
+    **dict.fromkeys(("gpufleet_compare_days", "gpufleet_journal_days"), _within(0.01, 3650)),
+    **dict.fromkeys(("gpufleet_checkpoint_interval_minutes", "gpufleet_checkpoint_cost_minutes"), _within(0.01, 10**5)),
+    "gpufleet_clock_skew_seconds": _within(0, 3600),
+    "gpufleet_job_log_seconds": _within(0, 86400),
+    "gpufleet_job_id": _job_id,
+    "gpufleet_sample_seconds": _within(1, 3600),
+    "gpufleet_gate_dir": lambda value: None if re.fullmatch(r"(/[\w.-]+)+", value) else "must be a plain absolute path",
+    "gpufleet_health_check_seconds": _within(1, 65533),
     "gpufleet_root": lambda value: None if value else "must not be empty",
     "gpufleet_output_dir": lambda value: None if value else "must not be empty",
 }

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from . import _lifecycle, _state, _tree
+from . import _accounting, _history, _lifecycle, _state, _tree
 from ._faults import CURES, DEFAULT_CURES, FAULTS, SimulationError, inject
 from ._models import GPU_BUSES, MODELS
 from ._state import DCGM, FABRIC_MANAGER, PERSISTENCED, Gpu, Node
@@ -54,7 +54,13 @@ def parse_fault(text: str, names: Sequence[str]) -> FaultSpec:
 
 
 def create(
-    folder: Path, count: int = 32, model: str = "h100", faults: Sequence[str] = (), tools_take_s: float = 0
+    folder: Path,
+    count: int = 32,
+    model: str = "h100",
+    faults: Sequence[str] = (),
+    tools_take_s: float = 0,
+    history_weeks: float = 0,
+    seed: int = 1,
 ) -> Path:
     """Return the inventory's path. Nothing is written unless the whole request is valid."""
     if model not in MODELS:
@@ -63,19 +69,28 @@ def create(
         raise SimulationError(f"the number of nodes must be from 1 to {MAX_NODES}")
     if not 0 <= tools_take_s <= 3600:
         raise SimulationError("the tools can take from 0 to 3600 seconds")
+    if history_weeks and not (0.1 <= history_weeks <= 104 and count >= 4):
+        raise SimulationError("a history takes from 0.1 to 104 weeks, and at least 4 nodes")
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SimulationError(f"{folder} exists and is not an empty folder")
     names = [f"gpu{number:02d}" for number in range(1, count + 1)]
     specs = [parse_fault(text, names) for text in faults]
-    nodes = {name: _new_node(folder / "nodes" / name, name, model) for name in names}
+    nodes = {name: new_node(folder / "nodes" / name, name, model) for name in names}
+    history = _history.generate(names, history_weeks, seed, time.time()) if history_weeks else None
+    for name, events in history.events.items() if history else ():
+        _accounting.write_journal(nodes[name], events, time.time())
     for position, spec in enumerate(specs):
         inject(nodes[spec.node], spec.name, spec.gpu, spec.cure, ago_s=7200 * (1 - position / len(specs)))
     for node in nodes.values():
         node.tools_take_s = tools_take_s
         _install(node)
     inventory = folder / "inventory.yml"
-    inventory.write_text(f"# {_NOTE}\n" + yaml.safe_dump(_inventory(nodes, specs, model), sort_keys=False))
+    groups = _inventory(nodes, specs, model)
+    if history:
+        groups["gpu_nodes"]["vars"].update(_accounting.write_scheduler(folder / "scheduler", history))
+        groups["gpu_nodes"]["vars"]["gpufleet_report_note"] = "These nodes and their jobs are simulated."
+    inventory.write_text(f"# {_NOTE}\n" + yaml.safe_dump(groups, sort_keys=False))
     return inventory
 
 
@@ -94,7 +109,7 @@ def add_fault(folder: Path, text: str) -> None:
     _lifecycle.commit(node, f"fault {spec.name}")
 
 
-def _new_node(folder: Path, name: str, model_name: str) -> Node:
+def new_node(folder: Path, name: str, model_name: str) -> Node:
     model, chance = MODELS[model_name], random.Random(f"{name} {model_name}")
     gpus = [
         Gpu(
@@ -139,6 +154,7 @@ def _inventory(nodes: dict[str, Node], specs: list[FaultSpec], model: str) -> di
         "gpufleet_report_note": _NOTE,
         "gpufleet_reboot_timeout": 20,
         "gpufleet_soak_seconds": 3,
+        "gpufleet_sample_seconds": 1,
         "gpufleet_expected": {"gpu_count": len(GPU_BUSES), "infiniband_ports": len(GPU_BUSES), "pcie_width": 16},
     }
     if any(node.nccl_hangs for node in nodes.values()):

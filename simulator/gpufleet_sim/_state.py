@@ -51,6 +51,10 @@ class Gpu(Record):
     nvlink_errors = 0
     hot_under_load = False
     warmth_c = 34  # above idle, while it is busy
+    utilization = 98
+    memory_percent = 90
+    sm_active = 0.86
+    tensor_active = 0.41
 
     @property
     def smi_bus_id(self) -> str:
@@ -86,6 +90,7 @@ class Node(Record):
     nccl_corrupts = False
     loaded_by: int | None = None  # the process of a stress test
     tools_take_s = 0.0
+    workload = "steady"
     acs_on = False
     port_down: int | None = None
     unreachable = False

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import PROJECT, SHARED, run
-from tests.system.stacks import Kubernetes, Slurm
+from tests.system.stacks import Kubernetes, Slurm, SlurmWithAccounting
 
 CACHE = Path(os.environ.get("GPUFLEET_TEST_CACHE", PROJECT / "build" / "stacks"))
 
@@ -27,6 +27,11 @@ def real_smi(request):
 @pytest.fixture(scope="session")
 def slurm_stack():
     yield from _running(Slurm)
+
+
+@pytest.fixture(scope="module")
+def accounting():
+    yield from _running(SlurmWithAccounting)
 
 
 @pytest.fixture(scope="session")

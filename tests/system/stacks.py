@@ -30,11 +30,12 @@ def free_ports(count):
 class Stack:
     def __init__(self, folder, env):
         self.folder, self.env, self.servers = folder, env, {}
+        self.enter = []  # the command prefix that leads into its network namespace, if it has one
 
     def serve(self, name, *argv):
         with open(self.folder / f"{name}.log", "ab") as log:
             self.servers[name] = subprocess.Popen(
-                list(map(str, argv)), env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                list(map(str, [*self.enter, *argv])), env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
     def stop(self, *names):
@@ -48,9 +49,12 @@ class Stack:
                 server.wait()
 
     def call(self, *argv, stdin=b""):
-        done = run(*argv, env=self.env, stdin=stdin)
+        done = self.attempt(*argv, stdin=stdin)
         assert done.returncode == 0, done.text
         return done.stdout
+
+    def attempt(self, *argv, stdin=b""):
+        return run(*self.enter, *argv, env=self.env, stdin=stdin, cwd=self.folder)
 
 
 class Slurm(Stack):
@@ -66,24 +70,28 @@ class Slurm(Stack):
         }
 
     def start(self):
-        folder, (port, *ports) = self.folder, free_ports(33)
+        self.configure()
+        self.start_daemons()
+
+    def configure(self, *more):
+        folder, (port, *ports) = self.folder, free_ports(1 + len(self.names))
         for name in ("state", "spool"):
             (folder / name).mkdir()
         for number in range(8):
             os.mknod(folder / f"nvidia{number}", 0o20666, os.makedev(1, 3))
         (folder / "gres.conf").write_text(f"Name=gpu File={folder}/nvidia[0-7]\n")
         settings = f"""ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={port} SlurmUser=root
-            AuthInfo=socket={folder}/munge.sock CommunicationParameters=NoCtldInAddrAny,NoInAddrAny MessageTimeout=3
+            AuthInfo=socket={folder}/munge.sock,cred_expire=10 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny MessageTimeout=3
             StateSaveLocation={folder}/state SlurmdSpoolDir={folder}/spool/%n SlurmctldPidFile={folder}/ctld.pid
             SlurmdPidFile={folder}/%n.pid ProctrackType=proctrack/linuxproc TaskPlugin=task/none MpiDefault=none
             MailProg=/bin/true SelectType=select/cons_tres SelectTypeParameters=CR_Core SlurmdParameters=config_overrides
-            SchedulerParameters=batch_sched_delay=0 ReturnToService=1 GresTypes=gpu"""
+            SchedulerParameters=batch_sched_delay=0,sched_interval=1 ReturnToService=1 GresTypes=gpu"""
         nodes = [
             f"NodeName={name} NodeAddr=127.0.0.1 Port={at} CPUs=8 Gres=gpu:8"
             for name, at in zip(self.names, ports, strict=True)
         ]
         (folder / "slurm.conf").write_text(
-            "\n".join([*settings.split(), *nodes, "PartitionName=gpu Nodes=ALL Default=YES\n"])
+            "\n".join([*settings.split(), *more, *nodes, "PartitionName=gpu Nodes=ALL Default=YES\n"])
         )
         self.call("mungekey", "-c", "-k", folder / "munge.key")
         files = (
@@ -92,14 +100,16 @@ class Slurm(Stack):
         )
         self.serve("munged", "munged", "-F", "--force", *files)
         until((folder / "munge.sock").exists, "munged")
+
+    def start_daemons(self):
         self.start_controller()
         for name in self.names:
             self.serve(name, "slurmd", "-D", "-N", name)
-        until(self.all_idle, "32 idle nodes")
+        until(self.all_idle, "idle nodes")
 
     def start_controller(self):
         self.serve("slurmctld", "slurmctld", "-D")
-        until(lambda: run("sinfo", env=self.env).returncode == 0, "slurmctld")
+        until(lambda: self.attempt("sinfo").returncode == 0, "slurmctld")
 
     def states(self):
         rows = (line.split("|") for line in self.call("sinfo", "-hN", "-o", "%N|%T|%E").splitlines())
@@ -122,6 +132,42 @@ class Slurm(Stack):
             "sbatch", "--parsable", "-w", node, "--gres=gpu:8", "-o", "/dev/null", "--wrap", script
         ).strip()
         until(lambda: "RUNNING" in self.call("squeue", "-h", "-j", number, "-o", "%T"), "the job to start")
+        return number
+
+
+class SlurmWithAccounting(Slurm):
+    """Four slurmd, with slurmdbd and MariaDB. slurmdbd listens on every address, so all run in a network of their own."""
+
+    names = Slurm.names[:4]
+
+    def start(self):
+        folder = self.folder
+        self.serve("namespace", "unshare", "--net", "sleep", "infinity")
+        inside = f"/proc/{self.servers['namespace'].pid}/ns/net"
+        until(lambda: os.readlink(inside) != os.readlink("/proc/self/ns/net"), "the namespace")
+        self.enter = ["nsenter", f"--net={inside}"]
+        self.call("sh", "-c", "ip link set lo up && ip addr add 127.0.0.2/8 dev lo")
+        accounting = f"""AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=127.0.0.1
+            AccountingStoragePass={folder}/munge.sock AccountingStorageTRES=gres/gpu"""
+        self.configure(*accounting.split())
+        database = ["--no-defaults", "--user=root", f"--datadir={folder}/db", "--innodb-flush-log-at-trx-commit=0"]
+        self.call("mariadb-install-db", *database, "--skip-test-db")
+        self.serve(
+            "mariadb",
+            "mariadbd",
+            *database,
+            f"--socket={folder}/db.sock",
+            "--bind-address=127.0.0.1",
+            "--skip-grant-tables",
+        )
+        until((folder / "db.sock").exists, "MariaDB")
+        settings = f"""AuthInfo=socket={folder}/munge.sock DbdHost=localhost DbdAddr=127.0.0.1 SlurmUser=root
+            PidFile={folder}/dbd.pid StorageType=accounting_storage/mysql StorageHost=127.0.0.1 StorageUser=slurm"""
+        (folder / "slurmdbd.conf").touch(0o600)
+        (folder / "slurmdbd.conf").write_text("\n".join(settings.split()) + "\n")
+        self.serve("slurmdbd", "slurmdbd", "-D")
+        until(lambda: self.attempt("sacctmgr", "-n", "list", "cluster").returncode == 0, "slurmdbd")
+        self.start_daemons()
 
 
 class Kubernetes(Stack):

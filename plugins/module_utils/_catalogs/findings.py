@@ -27,6 +27,9 @@ _VERSION = "cat /proc/driver/nvidia/version"
 _PORTS = "ibstat"
 _COPY = "nvbandwidth -t host_to_device_memcpy_ce -t device_to_device_memcpy_read_ce"
 _ALL_REDUCE = "all_reduce_perf -b 1G -e 1G -g 8"
+_STEPS = "sacct -j JOB -o JobID,State,ExitCode,MaxRSS"
+_USE = "nvidia-smi dmon -c 20"
+_ACTIVITY = "dcgmi dmon -e 1002,1004 -c 20"
 _LEDGER = "python3 -m json.tool /var/lib/gpufleet/ledger.json"
 
 # fmt: off
@@ -153,6 +156,28 @@ KINDS = {
         "An all-reduce with this node failed, and the tests could neither clear nor convict it."),
     "nccl.shared_path": Kind("network", "monitor", False, "slow-node", _PORTS,
         "All-reduces fail in a pattern that points to a switch, and not to a node."),
+    "job.user": Kind("job", "fix_job", False, "training-oom", _STEPS,
+        "A job's log shows that the job itself is at fault."),
+    "job.config": Kind("config", "fix_config", False, "driver", _LIST,
+        "A job's log shows that a node was not set up for it."),
+    "job.hardware": Kind("hardware", "monitor", False, "ecc-xid", "journalctl -k --grep Xid",
+        "A job's log shows a hardware fault, and nothing from the node bears that out."),
+    "job.power_cap": Kind("config", "monitor", False, "low-utilisation", _CLOCKS,
+        "A power limit below the default holds a job's GPU back."),
+    "job.thermal": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+        "A job's GPU is throttled for heat."),
+    "job.uneven": Kind("job", "fix_job", False, "low-utilisation", _USE,
+        "Some of a job's GPUs are idle while others work."),
+    "job.idle": Kind("job", "fix_job", False, "low-utilisation", _USE,
+        "None of a job's GPUs works."),
+    "job.starved": Kind("job", "fix_job", False, "low-utilisation", _USE,
+        "A job's GPU works for part of the time only, as when it waits for input."),
+    "job.small_kernels": Kind("job", "fix_job", False, "low-utilisation", _ACTIVITY,
+        "A kernel is nearly always running on a job's GPU, and few of its SMs are active."),
+    "job.no_tensor_cores": Kind("job", "fix_job", False, "low-utilisation", _ACTIVITY,
+        "A job keeps a GPU's SMs busy without its tensor cores."),
+    "job.memory_full": Kind("job", "fix_job", False, "training-oom", "nvidia-smi -q -d MEMORY,PIDS {gpu}",
+        "A job's GPU has less than a twentieth of its memory free."),
     "fleet.driver_version": Kind("config", "monitor", False, "driver", _VERSION,
         "The driver differs from that of most nodes with the same GPUs."),
     "fleet.vbios_version": Kind("config", "monitor", False, "driver",

@@ -51,6 +51,8 @@ class Facts:
     kernel_log_source: str | None = None
     dcgm: Diag | None = None
     benchmarks: list[tuple[str, Any]] = field(default_factory=list)  # saved output: the file's name, a parsed run
+    job_logs: Any = None  # saved output: the Scanner that has read them
+    waiting: dict[str, Any] | None = None  # saved output: why a pod is not scheduled
     ledger: Ledger | None = None  # as it was before this examination
 
     unchecked: list[Unchecked] = field(default_factory=list)

@@ -185,8 +185,8 @@ class _Reader:
         sxid = _SXID.search(line)
         if sxid:
             return Event("sxid", quoted(line), sxid.group(3), int(sxid.group(2)), bus_id(sxid.group(1)))
-        # Most nodes never get here with anything but the driver's greeting, so compile on demand.
-        for kind in ["driver_loaded"] if "NVRM: loading" in line else _PATTERNS:
+        # Most nodes get here only with the kernel's and the driver's greetings, so compile on demand.
+        for kind in ["driver_loaded"] if "NVRM: loading" in line or "Linux version" in line else _PATTERNS:
             match = (self._patterns.get(kind) or self._patterns.setdefault(kind, re.compile(_PATTERNS[kind]))).search(
                 line
             )

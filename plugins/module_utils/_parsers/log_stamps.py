@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import calendar
 import re
 import time
 from typing import NamedTuple
@@ -43,6 +42,8 @@ def read_stamp(prefix: str, now: float | None = None, utc_offset_s: int = 0) -> 
     year, fields, zone = _wall_clock(prefix)
     if not fields or not 1 <= fields[0] <= 12 or year == 0:
         return Stamp(uptime_s=uptime)
+
+    import calendar  # the journal's stamps never get here, and should not pay for it
 
     def seconds(in_year: int) -> int:
         return calendar.timegm((in_year, *fields))

@@ -58,7 +58,7 @@ def looks_like(text: str) -> bool:
 def parse(text: str) -> list[NcclTest]:
     tests = [NcclTest()]
     name, started, counts_wrong = None, False, True
-    for raw in text.split("\n"):
+    for raw in _without_debug_lines(text).split("\n"):
         line = _LABEL.sub("", raw[:1000]).rstrip()
         named = re.search(r"# Collective test starting: (\w+)", line)
         if named:
@@ -76,6 +76,12 @@ def parse(text: str) -> list[NcclTest]:
     for test in tests:
         _sum_up(test)
     return tests
+
+
+def _without_debug_lines(text: str) -> str:
+    """NCCL_DEBUG=INFO prints into the rows. A host's name can begin with a digit, so it is taken from the heading."""
+    hosts = "|".join(map(re.escape, sorted(set(re.findall(r" Pid +\d+ on +(\S+) device", text)))[:64]))
+    return re.sub(rf"(?:{hosts}):\d+:\d+ \[\d+\] NCCL INFO .*\n", "", text) if hosts else text
 
 
 def _read_line(test: NcclTest, line: str, counts_wrong: bool) -> None:

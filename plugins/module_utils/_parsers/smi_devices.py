@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from .gpu import Gpu, SmiReport
@@ -30,12 +31,17 @@ def parse(text: str) -> list[SmiReport]:
     return [report]
 
 
+@functools.lru_cache(maxsize=64)
+def _key_of(counter: str) -> str:
+    return re.sub(r"\W+", "_", counter.lower())
+
+
 def _read_links(gpu: Gpu, body: str) -> None:
     speeds, down, evidence = [], [], []
     errors: dict[str, int] = {}
     for line in map(quoted, body.splitlines()):
         link = _LINK.match(line)
-        if re.search(r"information as all links are inactive", line, re.IGNORECASE):
+        if "information as all links are inactive" in line.lower():
             gpu.nvlinks_all_inactive = True
             evidence.append(line)
         elif "not supported for Devices in MIG mode" in line:
@@ -48,7 +54,7 @@ def _read_links(gpu: Gpu, body: str) -> None:
                 down.append(int(link.group(1)))
                 evidence.append(line)
             elif counter and not _NOT_ERRORS.search(counter.group(1)):
-                name = re.sub(r"\W+", "_", counter.group(1).lower())
+                name = _key_of(counter.group(1))
                 errors[name] = errors.get(name, 0) + int(counter.group(2))
     if speeds or evidence:
         gpu.nvlinks_up, gpu.nvlinks_down, gpu.nvlink_speeds_gbs = len(speeds), down, sorted(set(speeds))

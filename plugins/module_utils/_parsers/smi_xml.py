@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any, Iterator
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser, fromstring
 
 from .gpu import Gpu, SmiReport
 from .smi_fields import XML, build_gpu, build_process
@@ -52,6 +53,9 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def _read_tree(text: str) -> tuple[Element, set[Element], str | None]:
+    with contextlib.suppress(ParseError, ValueError):
+        whole = fromstring(text)
+        return whole, set(whole.iter()), None
     parser: Any = XMLPullParser(events=("start", "end"))
     root, closed, problem = Element("none"), set(), None
     try:

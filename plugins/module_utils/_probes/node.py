@@ -70,10 +70,18 @@ class Node:
 
     def read_bytes(self, path: str, limit: int = _SMALL_FILE) -> bytes | None:
         try:
-            with open(self.path(path), "rb") as file:
-                return file.read(limit)
+            descriptor = os.open(self.path(path), os.O_RDONLY)  # open() would make five more system calls
         except OSError:
             return None
+        try:
+            data = b""
+            while len(data) < limit and (more := os.read(descriptor, min(limit - len(data), _SMALL_FILE))):
+                data += more
+            return data
+        except OSError:
+            return None
+        finally:
+            os.close(descriptor)
 
     def read(self, path: str, limit: int = _SMALL_FILE) -> str | None:
         data = self.read_bytes(path, limit)

@@ -45,5 +45,7 @@ def flatten(registered: list[Any]) -> Iterator[Json]:
     for result in registered:
         if isinstance(result, list):
             yield from flatten(result)
+        elif result and isinstance(result.get("results"), list):  # of a loop
+            yield from flatten(result["results"])
         elif result and not result.get("skipped"):
             yield result

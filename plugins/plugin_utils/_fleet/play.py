@@ -9,6 +9,7 @@ from ...module_utils._acceptance.results import not_run
 from ...module_utils._plain import plain
 from ...module_utils._policy import load_policy
 from .._acceptance.verdicts import conclude_acceptance
+from .._slow_job.conclusion import enter_job
 from .actions import flatten, gather_actions, latest_verdict
 from .results import judge_fleet
 from .slow_nodes import enter_search
@@ -24,13 +25,25 @@ def judge_play(triaged: Mapping[str, Json], later: Mapping[str, list[Any]]) -> t
     actions, failures = gather_actions(later)
     tested = {host: found for host in nodes if (found := _first(later[host], "acceptance"))}
     search = _first(list(later.values())[:1], "search")
-    policies = {host: load_policy(triaged[host].get("policy")) for host in (nodes if tested or search else ())}
+    job, sampled = _first(list(later.values())[:1], "job"), {host: _first(later[host], "samples") for host in nodes}
+    policies = {host: load_policy(triaged[host].get("policy")) for host in (nodes if tested or search or job else ())}
     if tested:
         lost = {"profile": None, "tests": plain([not_run("conformance", "its task failed")]), "soak": None}
         conclude_acceptance(nodes, {host: tested.get(host, lost) for host in nodes}, policies)
     if search:
         enter_search(nodes, search, policies)
-    return nodes, {"actions": actions, "failures": failures, "slow_node_search": search}
+    of_jobs = {
+        "reliability": _first(list(later.values())[:1], "reliability"),
+        "slow_job": job and enter_job(nodes, job, sampled, policies),
+    }
+    notes = [note for result in flatten(list(later.values())[:1]) for note in result.get("notes", ())]
+    return nodes, {
+        "actions": actions,
+        "notes": list(dict.fromkeys(notes)),
+        "failures": failures,
+        "slow_node_search": search,
+        **of_jobs,
+    }
 
 
 def _first(results: list[Any], key: str) -> Any:

@@ -52,6 +52,7 @@ def _environment() -> jinja2.Environment:
         size=model.size,
         certificate=certificate_path,
         search_lines=search_lines,
+        lines_on_jobs=model.lines_on_jobs,
         wanted=verdicts.wanted,
         why_not_passed=verdicts.why_not_passed,
         with_unit=verdicts.with_unit,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .model import Json, bundle_lines, cause, lines_on_tests, minor_gaps, noteworthy, tally, timeline
+from .model import Json, bundle_lines, cause, lines_on_jobs, lines_on_tests, minor_gaps, noteworthy, tally, timeline
 from .text import code_block, markdown
 
 
 def render_markdown(report: Json) -> str:
     parts = [f"# GPU {report['playbook']} report, {report['created']}", markdown(report["note"]), f"{tally(report)}."]
-    parts.append("\n".join(f"- {markdown(line)}" for line in lines_on_tests(report)))
+    parts.append("\n".join(f"- {markdown(line)}" for line in lines_on_tests(report) + lines_on_jobs(report)))
     listed = noteworthy(report)
     if listed:
         rows = [f"| {markdown(name)} | {n['status']} | {n['action']} | {markdown(cause(n))} |" for name, n in listed]
@@ -30,6 +30,7 @@ def render_markdown(report: Json) -> str:
 
 def _actions(report: Json) -> list[str]:
     parts = [f"**Failed:** {markdown(failure)}" for failure in report["failures"]]
+    parts += map(markdown, report["notes"])
     for name, entry in report["actions"].items():
         lines = [f"Plan: {entry['plan']}"] if report["check_mode"] and entry["plan"] else []
         lines += [

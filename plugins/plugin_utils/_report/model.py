@@ -33,9 +33,12 @@ def build_report(
         "finished": True,
         "actions": {},
         "failures": [],
+        "notes": [],
         "bundles": {},
         "acceptance": summary(nodes),
         "slow_node_search": None,
+        "reliability": None,
+        "slow_job": None,
         "nodes": ordered,
     }
 
@@ -104,6 +107,11 @@ def lines_on_tests(report: Json) -> list[str]:
         for (result, why), names in sorted(names_by_reason.items(), key=lambda item: item[0][0])
     ]
     return [acceptance_tally(report), *lines] if results else search_lines(report["slow_node_search"])
+
+
+def lines_on_jobs(report: Json) -> list[str]:
+    """Why jobs failed, or why one waits or crawls."""
+    return [line for key in ("reliability", "slow_job") for line in (report.get(key) or {}).get("lines", ())]
 
 
 def size(count: int) -> str:

@@ -42,7 +42,7 @@ def new_run_folder(output_dir: str, created: str, playbook: str) -> Path:
 
 
 def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[str, Any]]) -> None:
-    files = [*write_report(folder, report), "inventory.yml"]
+    files = [*write_report(folder, report), "inventory.yml", *(report["reliability"] or {}).get("files", ())]
     write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
     bundles = {name: [one["path"] for one in entry["files"]] for name, entry in report["bundles"].items()}
     statuses = {name: node["status"] for name, node in report["nodes"].items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from .model import Json, bundle_lines, cause, lines_on_tests, minor_gaps, noteworthy, steps_taken, tally
+from .model import Json, bundle_lines, cause, lines_on_jobs, lines_on_tests, minor_gaps, noteworthy, steps_taken, tally
 from .text import printable
 
 MAX_ROWS = 40
@@ -24,7 +24,8 @@ def footer(report: Json, folder: str | None) -> list[str]:
     lines += [f"Not checked on {len(names)}: {check} ({why})" for check, why, names in minor_gaps(report)[:_MAX_GAPS]]
     lines += lines_on_tests(report)[:MAX_ROWS]
     lines += bundle_lines(report)[:MAX_ROWS]
-    lines += [tally(report), report["note"], f"Report: {folder}/report.html" if folder else ""]
+    lines += [tally(report), *lines_on_jobs(report), report["note"], f"Report: {folder}/report.html" if folder else ""]
+    lines += [f"Reliability: {folder}/reliability.html"] if folder and report["reliability"] else []
     return [printable(line) for line in lines if line]
 
 
@@ -36,7 +37,7 @@ def _actions(report: Json) -> list[str]:
         elif entry["done"]:
             lines.append(f"Done on {name}: {steps_taken(entry)}")
         lines += [f"Left on {name}: {text}" for text in entry["left"]]
-    return lines + [f"FAILED: {failure}" for failure in report["failures"][:5]]
+    return [*lines, *report["notes"], *(f"FAILED: {failure}" for failure in report["failures"][:5])]
 
 
 def render_plan(by_node: Json) -> str:

@@ -34,3 +34,4 @@ gpufleet_keep_days: null
 gpufleet_keep_runs: null
 gpufleet_all_reduce_program: all_reduce_perf
 gpufleet_reconnect_timeout: 600
+gpufleet_job_id: null

@@ -149,3 +149,6 @@ argument_specs:
         description: Seconds for which the connection may be lost during a long test, before that test is given up.
         type: float
         default: 600
+      gpufleet_job_id:
+        description: One job, for job_failures.yml or slow_job.yml. A Slurm job's id, or a pod as NAMESPACE/NAME.
+        type: raw

@@ -34,7 +34,21 @@ Json = dict[str, object]
 Error = tuple[str, int, int, int, str]  # software check, id, category, severity, message
 
 
+def _dmon(node: Node, arguments: list[str]) -> int:
+    options, _ = read_options(arguments, {}, spellings("-e --field-id", "-d --delay", "-c --count"), Exit(254, "{}"))
+    if options.get("field-id") != "1002,1004" or "count" not in options:
+        raise Exit(254, "the simulated dcgmi knows only: dmon -e 1002,1004 -c COUNT", on_stderr=True)
+    print("#Entity   SMACT        TENSO\nID")
+    for sample in range(int(options["count"])):
+        for gpu in reversed(node.gpus):
+            shares = (f"{share * gpu.busy:.3f}" if sample else "N/A" for share in (gpu.sm_active, gpu.tensor_active))
+            print(f"GPU {gpu.index:<6}", *(f"{share:12}" for share in shares))
+    return 0
+
+
 def main(node: Node, arguments: list[str]) -> int:
+    if arguments[:1] == ["dmon"]:
+        return _dmon(node, arguments[1:])
     options, words = read_options(
         arguments,
         spellings("-j --json", "-v --verbose", "--fail-early"),

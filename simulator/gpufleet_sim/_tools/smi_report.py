@@ -147,10 +147,11 @@ class Report:
     def _load(self) -> Tree:
         gpu, total, since = self.gpu, self.model.memory_mib, self.since
         word = "event" if self.model.branch >= 535 else "throttle"
-        active = {"sw_power_cap" if gpu.busy else "gpu_idle"} if not gpu.slowdown else {gpu.slowdown, "hw_slowdown"}
+        active = {gpu.slowdown or ("sw_power_cap" if gpu.busy else "gpu_idle")}
+        active.update(["hw_slowdown"] * str(gpu.slowdown).startswith("hw_"))
         reasons = {f"clocks_{word}_reason_{r}": "Active" if r in active else "Not Active" for r in _REASONS.split()}
         counters = "sw_power_cap sync_boost sw_therm_slowdown hw_therm_slowdown hw_power_brake"
-        used = total * 9 // 10 * gpu.busy
+        used = total * gpu.memory_percent // 100 * gpu.busy
         return {
             "fan_speed": NA,
             "performance_state": "P0",
@@ -167,7 +168,7 @@ class Report:
             "cc_protected_memory_usage": since(535, _all("total used free", "0 MiB")),
             "compute_mode": gpu.compute_mode,
             "utilization": {
-                **_all("gpu_util memory_util", f"{98 * gpu.busy} %"),
+                **_all("gpu_util memory_util", f"{gpu.utilization * gpu.busy} %"),
                 **_all("encoder_util decoder_util", "0 %"),
                 **_all("jpeg_util ofa_util", since(535, "0 %")),
             },
@@ -233,7 +234,7 @@ class Report:
 
     def _power(self) -> Tree:
         watts, since = self.model.power_w, self.since
-        draw, limit = f"{watts * (0.97 if self.gpu.busy else 0.11):.2f} W", f"{watts:.2f} W"
+        draw, limit = f"{(self.gpu.power_limit_w or watts) * (0.97 if self.gpu.busy else 0.11):.2f} W", f"{watts:.2f} W"
         ends = {"default_power_limit": limit, "min_power_limit": "100.00 W", "max_power_limit": limit}
         limit = f"{self.gpu.power_limit_w or watts:.2f} W"
         old = {"power_management": "Supported", "power_draw": draw, **_all("power_limit enforced_power_limit", limit)}

@@ -1,0 +1,44 @@
+"""Time a command, and take its peak memory."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+_SCHEDULER_CLOCK = 2
+
+
+class Measured(NamedTuple):
+    seconds: float
+    own_cpu_s: float  # without that of its children
+    peak_mb: float
+    code: int
+    output: str
+
+
+def measure(command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Measured:
+    """The peak is that of its largest process. Output goes to a file: grep stops early if it sees /dev/null."""
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env, cwd=cwd
+        )
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        seconds = time.perf_counter() - started
+        own_cpu_s = time.clock_gettime(((~process.pid) << 3) | _SCHEDULER_CLOCK)  # as clock_getcpuclockid(3) gives it
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        return Measured(
+            seconds, own_cpu_s, usage.ru_maxrss / 1000, process.returncode, output.read().decode(errors="replace")
+        )
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise SystemExit(otherwise)

@@ -1,0 +1,119 @@
+"""`gpufleet fit`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import re
+from typing import Any
+
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import suggestion
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils import _fit
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fit import GIB, GPU_MEMORY, Workload
+
+from ._exit import UserError
+from ._files import read_yaml
+
+_EXIT_CODES = {"fits": 0, "tight": 1, "does not fit": 2}
+# Our option: its names in a Hugging Face config.json.
+_CONFIG_KEYS = {
+    "layers": ("num_hidden_layers", "n_layer"),
+    "hidden": ("hidden_size", "n_embd"),
+    "heads": ("num_attention_heads", "n_head"),
+    "kv_heads": ("num_key_value_heads",),
+    "head_size": ("head_dim",),
+    "vocabulary": ("vocab_size",),
+}
+_USUAL_VOCABULARY = 128_000
+
+
+def fit(arguments: argparse.Namespace) -> int:
+    capacity_mib = _capacity_mib(arguments.gpu)
+    work, assumed = _workload(arguments)
+    terms, total, verdict = _fit.terms(work), _fit.total_bytes(work), _fit.verdict(work, capacity_mib)
+    ways = [] if verdict == "fits" else _fit.ways_to_fit(work, capacity_mib)
+    comment = f"gpu_mem_per_gpu={math.ceil(total / GIB)}G"
+    if arguments.json:
+        listed = [
+            {"name": term.name, "formula": term.formula, "gib": round(term.size_bytes / GIB, 2)} for term in terms
+        ]
+        sizes = {"gib_per_gpu": round(total / GIB, 2), "capacity_gib": round(capacity_mib / 1024, 2)}
+        rest = {"terms": listed, "assumed": assumed, "ways_to_fit": ways, "comment": comment}
+        print(json.dumps({"verdict": verdict, **sizes, **rest}, indent=2))
+        return _EXIT_CODES[verdict]
+    print(f"{'Training' if work.training else 'Inference'} on {work.gpus} x {arguments.gpu}, for each GPU:")
+    for term in terms:
+        print(f"  {term.name:13}{term.size_bytes / GIB:9.1f} GiB   {term.formula}")
+    print(f"  {'total':13}{total / GIB:9.1f} GiB   of {capacity_mib / 1024:.1f}: {verdict}")
+    lines = [f"Assumed: {', '.join(assumed)}. Give --config, or those options."] if assumed else []
+    lines += [f"It would fit with: {way}" for way in ways]
+    print("\n".join([*lines, f"This is an estimate. To declare it to Slurm: sbatch --comment={comment}"]))
+    return _EXIT_CODES[verdict]
+
+
+def _capacity_mib(gpu: str) -> float:
+    name = re.sub(r"[ _]", "-", gpu.lower())
+    size = re.fullmatch(r"(\d{1,4}(?:\.\d+)?)-?gi?b?", name)
+    name = re.sub(r"^(a100|h100)-80(?:gb)?$|^(v100)-32(?:gb)?$", r"\1\2", name).removesuffix("gb")
+    if size and float(size.group(1)):
+        return float(size.group(1)) * 1024
+    if name not in GPU_MEMORY:
+        raise UserError(f"--gpu: '{gpu}' is no size such as 48G, and no known model; {suggestion(name, GPU_MEMORY)}")
+    return GPU_MEMORY[name]
+
+
+def _count(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?(?:e\d{1,2})?) ?([mbt]?)", text.lower())
+    count = float(match.group(1)) * {"": 1, "m": 1e6, "b": 1e9, "t": 1e12}[match.group(2)] if match else 0
+    if not 1e5 <= count <= 1e14:
+        raise UserError(f"--params must be a count such as 7B or 350M, not '{text}'")
+    return count
+
+
+def _shape(arguments: argparse.Namespace) -> dict[str, Any]:
+    config = read_yaml(arguments.config) if arguments.config else {}
+    config = config.get("text_config", config) if isinstance(config, dict) else None
+    if not isinstance(config, dict):
+        raise UserError(f"{arguments.config} is not a model's config.json")
+    shape = {
+        option: next((v for v in (getattr(arguments, option), *map(config.get, keys)) if v is not None), None)
+        for option, keys in _CONFIG_KEYS.items()
+    }
+    if arguments.config and not (shape["layers"] and shape["hidden"]):
+        raise UserError(f"{arguments.config} does not give num_hidden_layers and hidden_size")
+    counts = {**shape, **{name: getattr(arguments, name) for name in ("sequence", "batch", "gpus", "tp", "pp")}}
+    for name, value in counts.items():
+        if value is not None and not (isinstance(value, int) and 0 < value < 10**9):
+            raise UserError(f"--{name.replace('_', '-')} must be a whole number above 0, not {value!r}")
+    return shape
+
+
+def _workload(arguments: argparse.Namespace) -> tuple[Workload, list[str]]:
+    parameters, shape, training = _count(arguments.params), _shape(arguments), not arguments.inference
+    usual = dict(zip(("layers", "hidden"), _fit.usual_shape(parameters)))
+    usual.update({"vocabulary": _USUAL_VOCABULARY} if training else {})
+    assumed = [f"--{name} {value}" for name, value in usual.items() if not shape[name]]
+    layers, hidden = (shape[name] or usual[name] for name in ("layers", "hidden"))
+    head_size = shape["head_size"] or (hidden // shape["heads"] if shape["heads"] else 128)
+    heads = shape["kv_heads"] or shape["heads"]
+    assumed += ["as many --kv-heads as heads"] * (not training and not shape["kv_heads"] and not arguments.config)
+    gpus = arguments.gpus or arguments.tp * arguments.pp
+    if gpus % (arguments.tp * arguments.pp):
+        raise UserError(f"--gpus {gpus} is no multiple of --tp times --pp")
+    if training and _fit.BYTES[arguments.dtype] < 2:
+        raise UserError(f"--dtype {arguments.dtype} is for --inference; training keeps its weights in 16 bits or more")
+    same = ("sequence", "batch", "dtype", "kv_dtype", "optimizer", "zero", "recompute")
+    work = Workload(
+        parameters,
+        layers,
+        hidden,
+        kv_width=heads * head_size if heads else hidden,
+        vocabulary=shape["vocabulary"] or _USUAL_VOCABULARY,
+        training=training,
+        gpus=gpus,
+        tensor_parallel=arguments.tp,
+        pipeline_parallel=arguments.pp,
+        **{name: getattr(arguments, name) for name in same},
+    )
+    return work, assumed

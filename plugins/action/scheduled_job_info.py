@@ -1,0 +1,32 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..plugin_utils._ansible_values import native
+from ..plugin_utils._transfer import call_module
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        arguments, hostvars = native(self._task.args), task_vars["hostvars"]
+        hosts = {
+            native(hostvars[host].get("gpufleet_scheduler_name") or host): native(host)
+            for host in task_vars["ansible_play_hosts_all"]
+        }
+        if not arguments.get("job_id"):
+            job: dict[str, Any] = {"id": None, "state": "running", "marks": [], "nodes": {name: {} for name in hosts}}
+        elif arguments.get("scheduler") not in ("slurm", "kubernetes"):
+            return {"failed": True, "by_node": {}, "msg": "a job's id needs gpufleet_scheduler to be set"}
+        else:
+            result = call_module(self, "scheduled_job_info", arguments, task_vars)
+            if result.get("failed"):
+                return {**result, "by_node": {}}
+            job = result["job"]
+        job["hosts"] = {hosts[name]: gpus for name, gpus in job["nodes"].items() if name in hosts}
+        job["absent"] = [name for name in job["nodes"] if name not in hosts]
+        return {"changed": False, "job": job}

@@ -1,0 +1,21 @@
+---
+DOCUMENTATION:
+  name: parse_job_log
+  short_description: Find the first cause of a failure in a job's output
+  description: For large files, M(gpufleet.diagnostics.job_log_info) streams them where they lie.
+  author: The gpufleet developers (!UNKNOWN)
+  options:
+    _input:
+      description: The output, or a list with that of each rank.
+      type: raw
+      required: true
+
+EXAMPLES: |
+  - name: Say why the training run failed
+    ansible.builtin.debug:
+      msg: "{{ (training.stderr | gpufleet.diagnostics.parse_job_log).summary }}"
+
+RETURN:
+  _value:
+    description: C(cause), C(signature), C(summary), C(evidence) and more, as docs/jobs.md describes them.
+    type: dict

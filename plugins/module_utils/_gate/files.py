@@ -1,0 +1,61 @@
+"""Write and remove the gate's files, saying what changed. Several hosts may share one of them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+
+from .._operations.common import Account
+
+
+def content(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+class Files:
+    def __init__(self, account: Account, check: bool) -> None:
+        self.account, self.check = account, check
+
+    def write(self, path: str, data: bytes, mode: int | None, what: str) -> None:
+        """Without a mode, the file keeps its own, and its owner."""
+        old = os.stat(path) if os.path.exists(path) else None
+        if old and content(path) == data and mode in (None, old.st_mode & 0o7777):
+            return
+        if not self.check:
+            target = os.path.realpath(path)
+            _make_folders(os.path.dirname(target))
+            # The dot keeps it out of Slurm's glob patterns.
+            descriptor, draft = tempfile.mkstemp(prefix=".gpufleet-", dir=os.path.dirname(target))
+            try:
+                with open(descriptor, "wb") as file:
+                    if old and mode is None:
+                        os.fchown(descriptor, old.st_uid, old.st_gid)
+                    os.fchmod(descriptor, mode or (old.st_mode & 0o7777 if old else 0o644))
+                    file.write(data)
+                    file.flush()
+                    os.fsync(descriptor)
+                os.replace(draft, target)
+            finally:
+                with contextlib.suppress(FileNotFoundError):
+                    os.remove(draft)
+        self.account.did("write", what)
+
+    def remove(self, path: str, what: str) -> None:
+        if os.path.lexists(path):
+            with contextlib.suppress(FileNotFoundError):
+                if not self.check:
+                    os.remove(path)
+            self.account.did("remove", what)
+
+
+def _make_folders(folder: str) -> None:
+    previous = os.umask(0o022)
+    try:
+        os.makedirs(folder, exist_ok=True)
+    finally:
+        os.umask(previous)

@@ -1,0 +1,60 @@
+"""The scripts that Slurm calls. They are shell, so that jobs still run when Python or the gate is broken. Pure."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Sequence
+
+from .main import LIMIT_S, REFUSE
+
+MARK = "# Written by gpufleet's install_gate.yml, which also removes it."
+
+_GATE = """gate() (
+    # Slurm gives a hook no PATH.
+    PATH=/usr/sbin:/usr/bin:/sbin:/bin
+    said=$(timeout -s KILL {limit} {program} {hook} 2>&1 </dev/null)
+    code=$?
+    [ $code = 0 ] || [ $code = {refuse} ] && exit $code
+    said=$(printf %s "$said" | tail -n 1 | tr -cd ' !#-[]-~' | cut -c 1-300)
+    line=$(printf '{{"format": 1, "time": "%s", "hook": "{hook}", "error": "the gate exited %s: %s"}}' \\
+        "$(date -u +%Y-%m-%dT%H:%M:%SZ)" $code "$said")
+    printf '%s\\n' "$line" >>{log}
+    {logger} -t gpufleet-gate -p daemon.err -- "$line"
+    exit 0
+) 2>/dev/null
+"""
+_EARLIER = """for script in {patterns}; do
+    "$script" "$@" || {on_failure}
+done
+"""
+
+
+def hook_script(hook: str, earlier: Sequence[str], program: str | None, log: str, logger: str | None) -> str:
+    """Without a `program` it only calls the site's own scripts, as on a node that has no GPU."""
+    quoted = {"program": shlex.quote(program or ""), "log": shlex.quote(log), "logger": shlex.quote(logger or ":")}
+    gate = _GATE.format(limit=LIMIT_S, hook=hook, refuse=REFUSE, **quoted) if program else "gate() { :; }\n"
+    patterns = " ".join(map(_as_glob, earlier))
+    if hook == "health_check":  # both must fit into Slurm's 60 s
+        calls = [
+            "gate &\n",
+            _EARLIER.format(patterns=patterns, on_failure="code=$?") * bool(earlier),
+            "wait\nexit ${code:-0}\n",
+        ]
+    elif hook == "epilog":
+        calls = [
+            _EARLIER.format(patterns=patterns, on_failure="{ code=$?; break; }") * bool(earlier),
+            "gate\nexit ${code:-0}\n",
+        ]
+    else:
+        calls = [_EARLIER.format(patterns=patterns, on_failure="exit") * bool(earlier), "gate || exit 1\n"]
+    return "".join([f"#!/bin/sh\n{MARK}\n", gate, *calls])
+
+
+def drop_in_script(hook_path: str) -> str:
+    """Its folder may be shared with nodes that have no gate."""
+    return f"#!/bin/sh\n{MARK}\n[ ! -x {shlex.quote(hook_path)} ] || exec {shlex.quote(hook_path)}\n"
+
+
+def _as_glob(pattern: str) -> str:
+    return re.sub(r"[^\w/.*?\[\]!-]", r"\\\g<0>", pattern)

@@ -1,0 +1,89 @@
+"""The gate as it runs on a node: `gpufleet-gate prolog`, `epilog`, `health_check`, or `check`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from typing import Any, Mapping, Sequence
+
+from .._actions import EXIT_CODES
+from .._capture import TIMED_OUT
+from .._facts.model import Unchecked
+from .._ledger import store
+from .._policy import load_policy
+from .._probes.node import Node, within
+from .._triage import Examination
+from .log import record
+
+HOOKS = ("prolog", "epilog", "health_check")
+REFUSE = 75  # the one exit code that a hook passes on to Slurm; any other means that the gate broke
+LIMIT_S = 43  # a hook kills the gate then
+
+_PROBE_S = 12  # twice, for a second look
+_CHECK_S = 28
+
+
+def main(settings: Mapping[str, Any], arguments: Sequence[str]) -> int:
+    started, hook = time.monotonic(), arguments[0] if arguments else ""
+    if hook not in (*HOOKS, "check"):
+        print(f"usage: gpufleet-gate {{check,{','.join(HOOKS)}}}", file=sys.stderr)
+        return EXIT_CODES["unknown"]
+    node = Node(settings["root"], settings["tool_path"], min(settings["timeout"], _PROBE_S), settings["state_dir"])
+    if hook == "check":
+        verdict = _check(node, settings, remember=False)
+        print(json.dumps(verdict, indent=2))
+        return EXIT_CODES[verdict["status"]]
+    entry: dict[str, Any] = {"hook": hook, "job": os.environ.get("SLURM_JOB_ID")}
+    try:
+        return _gate(node, settings, entry, started + LIMIT_S - 1)
+    except Exception as error:  # whatever it is, jobs must go on
+        entry.update(error=f"{type(error).__name__}: {error}"[:500])
+        return 0
+    finally:
+        if "error" in entry or entry.get("status") != "healthy":
+            record(node, entry)
+
+
+def _gate(node: Node, settings: Mapping[str, Any], entry: dict[str, Any], deadline: float) -> int:
+    if _is_being_worked_on(node):
+        entry.update(status="unknown", why="gpufleet is recovering or testing this node")
+        return 0
+    verdict = within(_CHECK_S, lambda: _check(node, settings, remember=True))
+    entry.update(status=verdict["status"], why=_why(verdict))
+    if verdict["status"] != "faulty":
+        return 0
+    if not settings["drains"]:
+        entry.update(outcome="recorded only")
+        return 0
+    from .response import respond  # a healthy node should not pay for the scheduler's code
+
+    return REFUSE if respond(verdict, settings, entry, deadline) else 0
+
+
+def _why(verdict: dict[str, Any]) -> str | None:
+    blocking = [entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]]
+    return next(iter(blocking if verdict["status"] == "unknown" else (f["summary"] for f in verdict["findings"])), None)
+
+
+def _is_being_worked_on(node: Node) -> bool:
+    """In mid-reset a GPU looks lost, and nvidia-smi would make the reset fail."""
+    try:
+        with store.lock(node, "operation", shared=True):
+            return False
+    except store.LockedError:
+        return True
+    except OSError:  # a full or read-only disk is no reason not to look
+        return False
+
+
+def _check(node: Node, settings: Mapping[str, Any], remember: bool) -> dict[str, Any]:
+    examination = Examination(node, load_policy(settings["policy"], settings["expected"]))
+    answers = [capture for look in examination.snapshot.looks for capture in look.values()]
+    slow = [capture for capture in answers if capture.outcome == TIMED_OUT and capture.source.startswith("nvidia-smi")]
+    # The site allows nvidia-smi more time than the gate has. Only one that cannot be killed is known to hang.
+    if slow and node.timeout < settings["timeout"] and not any(capture.abandoned for capture in slow):
+        examination.look.findings = [one for one in examination.look.findings if one.id != "driver.hang"]
+        examination.skip(Unchecked("nvidia-smi", f"no answer in the gate's {node.timeout:g} s", blocking=True))
+    return examination.remember() if remember else examination.verdict()

@@ -1,0 +1,76 @@
+"""Build the gate as one file. It is compiled on the node, since bytecode suits one version of Python."""
+
+from __future__ import annotations
+
+import importlib.util
+import io
+import json
+import marshal
+import sys
+import tempfile
+import zipfile
+from typing import Any, Mapping
+
+from .._probes import runner
+
+PACKAGE = "gpufleet_gate"
+
+# Dataclasses compile their methods at each start, which would be a fifth of the gate's time. So the build has the
+# program print that code once, and packs it in. Code that is not there, as with another Python, is compiled as usual.
+_MAIN = """import gc
+gc.disable()
+import dataclasses, importlib.util, json, marshal, os, sys
+packed = __loader__.get_data("methods")
+known = marshal.loads(packed[4:]) if packed[:4] == importlib.util.MAGIC_NUMBER else {{}}
+def run(text, *names):
+    exec(known.get(text) or known.setdefault(text, compile(text, "<string>", "exec")), *names)
+dataclasses.exec = run
+from {package}._gate.main import main
+if not packed:
+    sys.exit(print((importlib.util.MAGIC_NUMBER + marshal.dumps(known)).hex()))
+code = main(json.loads({settings!r}), sys.argv[1:])
+sys.stdout.flush()
+os._exit(code)  # a thread may be blocked in the driver
+"""
+_UNCHECKED_HASH = (1).to_bytes(4, "little") + bytes(8)
+_BUILD_S = 60
+
+
+def build(sources: Mapping[str, str], settings: Mapping[str, Any]) -> bytes:
+    """The sources go in too: after an upgrade of Python it falls back on them, and is slower but right."""
+    modules = {f"{PACKAGE}/{name}": text for name, text in sources.items()}
+    modules["__main__.py"] = _MAIN.format(package=PACKAGE, settings=json.dumps(settings, sort_keys=True))
+    members = {name: text.encode() for name, text in modules.items()}
+    for name, text in modules.items():
+        code = compile(text, name, "exec", dont_inherit=True)
+        members[f"{name}c"] = importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + marshal.dumps(code)
+    with tempfile.NamedTemporaryFile() as draft:
+        draft.write(_zipped({**members, "methods": b""}))
+        draft.flush()
+        capture = runner.run([sys.executable, "-IS", draft.name], _BUILD_S)
+    if not capture.ok:
+        raise ValueError(f"the gate does not run on this node: {capture.stderr.strip()[-300:] or capture.problem}")
+    return _zipped({**members, "methods": bytes.fromhex(capture.stdout.strip())})
+
+
+def _zipped(members: Mapping[str, bytes]) -> bytes:
+    file = io.BytesIO()
+    file.write(f"#!{sys.executable} -IS\n".encode())
+    with zipfile.ZipFile(file, "a") as archive:
+        for name, data in sorted(members.items()):
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return file.getvalue()
+
+
+def is_current(program: bytes, wanted: bytes) -> bool:
+    """By the sources and Python's version: the same code is not always marshalled to the same bytes."""
+
+    def essence(data: bytes) -> object:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            parts = {name: archive.read(name)[: None if name.endswith(".py") else 4] for name in archive.namelist()}
+        return data.partition(b"\n")[0], parts
+
+    try:
+        return essence(program) == essence(wanted)
+    except zipfile.BadZipFile:
+        return False

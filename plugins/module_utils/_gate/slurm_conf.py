@@ -1,0 +1,82 @@
+"""Edit slurm.conf so that the edit can be taken back to the byte. Pure."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from typing import Mapping, Sequence
+
+KEYS = {"prolog": "Prolog", "epilog": "Epilog", "health_check": "HealthCheckProgram"}
+
+_WAS, _OURS = "#gpufleet-was: ", " # gpufleet"
+_DROP_IN_NAMES = ("50-gpufleet", "50-gpufleet.sh", "gpufleet", "gpufleet.sh")
+
+
+class ConfError(ValueError):
+    """slurm.conf cannot be edited safely; the message says why."""
+
+
+def restored(text: str) -> str:
+    lines = (line for line in text.splitlines(True) if not line.rstrip("\r\n").endswith(_OURS))
+    return "".join(line[len(_WAS) :] if line.startswith(_WAS) else line for line in lines)
+
+
+def values_of(text: str, key: str) -> list[str]:
+    found: list[str] = []
+    for line in text.splitlines():
+        setting = line.partition("#")[0].strip()
+        if re.search(rf"(?i)(?:^|\s){key}\s*=", setting):
+            alone = re.fullmatch(rf'(?i){key}\s*=\s*(?:"([^"]*)"|([^\s\\]*))', setting)
+            if not alone:
+                raise ConfError(f"{key} must stand on a line of its own: {setting[:100]}")
+            found += filter(None, alone.groups())
+    return found
+
+
+def edited(text: str, settings: Mapping[str, str]) -> str:
+    """The site's own lines stay where they are, as comments. Ours go first: the last line may lack its newline."""
+    keys = re.compile(rf"(?i)\s*(?:{'|'.join(settings)})\s*=") if settings else None
+    lines = (_WAS + line if keys and keys.match(line) else line for line in restored(text).splitlines(True))
+    return "".join([*(f"{key}={value}{_OURS}\n" for key, value in settings.items()), *lines])
+
+
+def drop_in(patterns: Sequence[str]) -> str | None:
+    """A path that one of Slurm's glob patterns will find, so that slurm.conf can stay as it is."""
+    for folder, name in map(os.path.split, patterns):
+        if not re.search(r"[*?\[]", folder) and "*" in name:
+            ours = next((ours for ours in _DROP_IN_NAMES if fnmatch.fnmatchcase(ours, name)), None)
+            if ours:
+                return os.path.join(folder, ours)
+    return None
+
+
+def earlier_scripts(text: str, gate_dir: str) -> dict[str, list[str]]:
+    """By hook, what the site had set."""
+    earlier = {hook: values_of(restored(text), key) for hook, key in KEYS.items()}
+    for hook, paths in earlier.items():
+        if any(path.startswith(f"{gate_dir}/") for path in paths):
+            line = f"{KEYS[hook]}={gate_dir}/{hook}{_OURS}"
+            raise ConfError(f"write the gate's line as '{line}', and a script that it replaces as '{_WAS}KEY=PATH'")
+    return earlier
+
+
+def wanted_settings(text: str, gate_dir: str, hooks: Sequence[str], interval_s: int, admission: bool) -> dict[str, str]:
+    own, earlier = restored(text), earlier_scripts(text, gate_dir)
+    settings = {
+        KEYS[hook]: f"{gate_dir}/{hook}" for hook in hooks if hook == "health_check" or not drop_in(earlier[hook])
+    }
+    if "health_check" in hooks and values_of(own, "HealthCheckInterval")[-1:] in ([], ["0"]):
+        settings["HealthCheckInterval"] = str(interval_s)
+    plugins = [name for value in values_of(own, "JobSubmitPlugins")[-1:] for name in value.split(",")]
+    if admission and not {"lua", "job_submit/lua"} & set(plugins):
+        settings["JobSubmitPlugins"] = ",".join([*plugins, "lua"])
+    return settings
+
+
+def effective(shown: str) -> dict[str, list[str]]:
+    """From `scontrol show config`. Newer releases number a key that may repeat."""
+    values: dict[str, list[str]] = {}
+    for key, value in re.findall(r"^(\w+)(?:\[\d+\])? +=[ ]?(.*)$", shown, re.MULTILINE):
+        values.setdefault(key, []).extend([re.sub(r" sec$", "", value.strip())] * (value.strip() not in ("", "(null)")))
+    return values

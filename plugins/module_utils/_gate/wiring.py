@@ -1,0 +1,141 @@
+"""Make Slurm call the hooks and the admission script, or stop it. Every change is read back from the controller."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import Any, Mapping
+
+from .._operations.common import OperationError
+from .._probes.node import Node
+from .._schedulers.slurm import Slurm
+from . import slurm_conf
+from .files import Files, content
+from .slurm_conf import KEYS
+
+SCRIPT, SITE_SCRIPT = "job_submit.lua", "job_submit.site.lua"
+SCRIPT_MARK = "-- Written by gpufleet's install_gate.yml"
+PROBE = "gpufleet:probe"
+
+_EMPTY_SCRIPT = f"""{SCRIPT_MARK}. Take lua out of JobSubmitPlugins before you remove it.
+function slurm_job_submit() return slurm.SUCCESS end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
+_WATCHED = (*KEYS.values(), "HealthCheckInterval", "JobSubmitPlugins")
+_READ_BACK_S = 15
+_SETTLE_S = 3  # the controller tells the nodes to reload after it has answered us
+
+
+def _text(path: str) -> str | None:
+    data = content(path)
+    return None if data is None else data.decode("utf-8", "surrogateescape")
+
+
+def _shown(host: Node) -> dict[str, list[str]]:
+    capture = host.run("scontrol", "show", "config")
+    if not capture.ok:
+        raise OperationError(f"Slurm: {capture.problem}")
+    return slurm_conf.effective(capture.stdout)
+
+
+def _differences(text: str, shown: Mapping[str, list[str]]) -> list[str]:
+    def same(key: str) -> bool:
+        own, theirs = (sorted(set(values) - {"0"}) for values in (slurm_conf.values_of(text, key), shown.get(key, [])))
+        return own == theirs or slurm_conf.values_of(text, key)[-1:] == theirs  # of a key given twice, the last counts
+
+    return [key for key in _WATCHED if not same(key)]
+
+
+def survey(host: Node, conf: str | None, gate_dir: str) -> dict[str, Any]:
+    shown = _shown(host)
+    conf = conf or shown.get("SLURM_CONF", [""])[0]
+    text = _text(conf)
+    if text is None:
+        raise OperationError(f"{conf} is not on the scheduler host; set gpufleet_slurm_conf or gpufleet_scheduler_host")
+    for key in _differences(text, shown):
+        # A run that was cut off leaves our lines in the file alone, or in the controller alone.
+        if key in _differences(slurm_conf.restored(text), shown) and not _is_ours(key, shown, gate_dir):
+            said = ", ".join(shown.get(key, [])) or "unset"
+            raise OperationError(f"the controller's {key} is {said}, which is not what {conf} itself says")
+    rows = host.run("sinfo", "--all", "--noheader", "--Node", "--format=%N|%P|%G").stdout
+    nodes: dict[str, Any] = {
+        name: {"out": node.out, "partitions": [], "gres": ""} for name, node in Slurm(host).nodes().items()
+    }
+    for name, partition, gres in re.findall(r"^([\w.-]+)\|([^|\n]+)\|(.*)$", rows, re.MULTILINE):
+        nodes[name].update(gres=gres, partitions=[*nodes[name]["partitions"], partition])
+    has_lua = any(
+        os.path.exists(f"{folder}/job_submit_lua.so") for folder in shown.get("PluginDir", [""])[0].split(":")
+    )
+    return {
+        "conf": conf,
+        "earlier": slurm_conf.earlier_scripts(text, gate_dir),
+        "nodes": nodes,
+        "has_lua": has_lua,
+        "text": text,
+    }
+
+
+def _is_ours(key: str, shown: Mapping[str, list[str]], gate_dir: str) -> bool:
+    wired = any(path.startswith(f"{gate_dir}/") for name in KEYS.values() for path in shown.get(name, []))
+    return wired and (key not in KEYS.values() or shown.get(key, [""])[0].startswith(f"{gate_dir}/"))
+
+
+def edit(path: str, wanted: Mapping[str, Any] | None, files: Files) -> None:
+    """`wanted` has the arguments of wanted_settings. A node without a copy gets its settings from the controller."""
+    text = _text(path)
+    if text is not None:
+        settings = slurm_conf.wanted_settings(text, **wanted) if wanted else {}
+        what = f"slurm.conf: {', '.join(settings) or 'as it was before'}"
+        files.write(path, slurm_conf.edited(text, settings).encode("utf-8", "surrogateescape"), None, what)
+
+
+def place_script(conf: str, script: str, files: Files) -> None:
+    ours, sites = (os.path.join(os.path.dirname(conf), name) for name in (SCRIPT, SITE_SCRIPT))
+    there, kept = content(ours), content(sites)
+    if there is not None and not there.startswith(SCRIPT_MARK.encode()):
+        if kept not in (None, there):  # the site has put a new one in place of ours
+            files.write(f"{sites}.{int(time.time())}", kept or b"", 0o644, f"a copy of the former {SITE_SCRIPT}")
+        files.write(sites, there, 0o644, f"the site's own script, as {SITE_SCRIPT}")
+    if os.path.islink(ours) and not files.check:  # or the site's file would be written through it
+        os.remove(ours)
+    files.write(ours, script.replace("@SITE_SCRIPT@", sites).encode(), 0o644, SCRIPT)
+
+
+def remove_script(conf: str, files: Files) -> None:
+    ours, sites = (os.path.join(os.path.dirname(conf), name) for name in (SCRIPT, SITE_SCRIPT))
+    if (content(ours) or b"").startswith(SCRIPT_MARK.encode()):
+        kept = content(sites)
+        in_use = "lua" in ",".join(slurm_conf.values_of(_text(conf) or "", "JobSubmitPlugins"))
+        if kept is None and in_use and not files.check:  # slurmctld would not start without one
+            files.write(ours, _EMPTY_SCRIPT.encode(), 0o644, f"a {SCRIPT} that lets every job in")
+        elif kept is None:
+            files.remove(ours, SCRIPT)
+        else:
+            files.write(ours, kept, 0o644, f"the site's own {SCRIPT}")
+            files.remove(sites, SITE_SCRIPT)
+
+
+def reconfigure(host: Node, conf: str, files: Files, nodes_changed: bool) -> None:
+    text = _text(conf) or ""
+    if files.check or not (nodes_changed or files.account.done or _differences(text, _shown(host))):
+        return
+    capture = host.run("scontrol", "reconfigure")
+    if not capture.ok:
+        raise OperationError(f"Slurm: {capture.problem}")
+    files.account.did("reconfigure", "scontrol reconfigure")
+    deadline = time.monotonic() + _READ_BACK_S
+    while True:
+        time.sleep(_SETTLE_S)
+        different = _differences(text, _shown(host))
+        if not different:
+            return
+        if time.monotonic() > deadline:
+            hint = "if slurmctld has a copy of its own, name its host in gpufleet_slurm_conf_hosts"
+            raise OperationError(f"the controller has not taken over {', '.join(different)}; {hint}")
+
+
+def probe_admission(host: Node) -> None:
+    capture = host.run("sbatch", "--test-only", f"--comment={PROBE}", "--wrap=true")
+    if PROBE not in capture.text:
+        raise OperationError(f"slurmctld does not run the admission script; sbatch said: {capture.text.strip()[:200]}")

@@ -1,0 +1,94 @@
+"""Read one message out of the text around it. Ranks print into each other, so none need begin a line."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._parsers.text import MAX_LINE, clean
+from . import cuda_memory
+from .signatures import SIGNATURES
+from .times import first_stamp
+
+NCCL_PREFIX = r"(?<![\w.-])([\w.-]{1,100}):(\d{1,10}):\d{1,10} \[(\d{1,3})\] "
+_MOST_CODE_LINES = 8
+# Exceptions that only pass on what happened elsewhere.
+_SECOND_HAND = re.compile(
+    r"ChildFailedError|SignalException|KeyboardInterrupt|SystemExit|CalledProcessError|ProcessExitedException"
+    r"|Dist(?:Backend|Network|Store)Error|NCCL|CUDA error|[Gg]loo|Connection (?:reset|closed)|Broken pipe"
+    r"|is killed by signal|exited unexpectedly|Engine ?[Cc]ore|^Traceback|^File \"|^Thread 0x|^Extension modules"
+    r"|^\[Previous line"
+)
+_EXCEPTION_CLASS = re.compile(r"[\w.]+(?:Error|Exception)\b")
+
+
+@dataclass
+class Message:
+    signature: str
+    line: str
+    file: int = 0
+    position: int = 0
+    time: str | None = None
+    exact: bool = False  # else `time` is that of a later line
+    rank: int | None = None
+    host: str | None = None
+    device: int | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Message | None:
+    """`after` begins with the fixed text of these (signature, pattern) pairs."""
+    after = clean(after)
+    matches = ((name, re.match(pattern, after)) for name, pattern in wordings)
+    name, match = next(((name, match) for name, match in matches if match), ("", None))
+    if not match:
+        return None
+    previous, _, start = clean(before).rpartition("\n")
+    rest = after.partition("\n")[0]
+    details = {key: _typed(key, value) for key, value in match.groupdict().items() if value is not None}
+    line = (start[-MAX_LINE // 2 :] + rest).strip()[:MAX_LINE]
+    if name == "python_exception":
+        line = _exception(start, after)
+        if not line:
+            return None
+    elif name == "cuda_oom":
+        details = cuda_memory.read_message(after[:1000])
+    # PyTorch's own prefix can stand on the line above.
+    heading = previous.rpartition("\n")[2]
+    prefix = f"{heading} {start}" if heading.endswith("]") and not first_stamp(start) else start
+    rank, nccl = re.findall(r"\[rank(\d{1,7})\]", prefix), re.findall(NCCL_PREFIX, start[-250:])
+    own = re.findall(r"\[Rank (\d{1,7})\]", start)  # within the process group
+    details.update({"group_rank": int(own[-1])} if own else {})
+    stamp = first_stamp(details.pop("time", "") or prefix[-300:])
+    message = Message(name, line, time=stamp or first_stamp(after), exact=bool(stamp), details=details)
+    message.rank = details.pop("rank", int(rank[-1]) if rank else None)
+    message.host = details.pop("host", nccl[-1][0] if nccl else None)
+    message.device = details.pop("device", int(nccl[-1][2]) if nccl else None)
+    return message
+
+
+def _exception(start: str, after: str) -> str:
+    """The line below a traceback's last frame, if this is that frame."""
+    prefix, is_frame, _ = start.rpartition('  File "')
+    for count, line in enumerate(after.split("\n", _MOST_CODE_LINES + 2)[1:-1] if is_frame else ()):
+        said = line[len(prefix) :]  # of the same length on each line, though a time in it may change
+        if not said.startswith("    "):
+            # faulthandler lists frames without their code, and no exception follows them.
+            is_exception = said[:2].strip() and (count or _EXCEPTION_CLASS.match(said))
+            return said.strip()[:MAX_LINE] if is_exception and not _SECOND_HAND.search(said) else ""
+    return ""
+
+
+def _typed(key: str, value: str) -> Any:
+    if key in ("step", "host", "failed_node", "peer") or not re.fullmatch(r"-?\d{1,18}(\.\d{1,18})?", value):
+        return value[:200]
+    return float(value) if "." in value else int(value)
+
+
+def wordings_by_text() -> dict[str, list[tuple[str, str]]]:
+    table: dict[str, list[tuple[str, str]]] = {}
+    for name, signature in SIGNATURES.items():
+        for text, pattern in signature.wordings:
+            table.setdefault(text, []).append((name, pattern))
+    return table

@@ -1,0 +1,95 @@
+"""Which messages belong to the run in question, and in which order they happened."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple, Sequence
+
+from . import times
+from .messages import Message
+
+_SLACK_S = 300
+_ZONE_STEP_S, _FURTHEST_ZONE_S = 900, 14 * 3600
+
+
+class Window(NamedTuple):
+    """When the job ran, by the scheduler."""
+
+    start: float
+    end: float
+    zones: Sequence[int]  # the offsets from UTC that its log is likely to use
+    shared_files: Sequence[int] = ()  # those that were written to after its end, by another job or attempt
+
+
+class Clock:
+    def __init__(self, messages: Sequence[Message], window: Window | None) -> None:
+        self._near = window.end if window else times.reference(one.time for one in messages if one.time)
+        self._window = window
+
+    def seconds(self, message: Message) -> int | None:
+        """On the log's own clock."""
+        return times.seconds(message.time, self._near) if message.time else None
+
+    def may_be_the_jobs(self, message: Message) -> bool:
+        window, at = self._window, self.seconds(message)
+        if window is None:
+            return True
+        if message.file in window.shared_files:
+            return at is not None and any(self._inside(at - zone) for zone in window.zones)
+        return at is None or at > window.start - _FURTHEST_ZONE_S
+
+    def epochs(self, message: Message, last: Message) -> list[float]:
+        """When it may have been. The log's zone is one that puts its `last` message in the job, best at its end."""
+        window, at, final = self._window, self.seconds(message), self.seconds(last)
+        if window is None or at is None or final is None:
+            return []
+        known = sorted(zone for zone in window.zones if self._inside(final - zone))[:1]
+        fitting = round((final - window.end) / _ZONE_STEP_S) * _ZONE_STEP_S
+        fits = abs(final - fitting - window.end) <= _SLACK_S / 2 and abs(fitting) <= _FURTHEST_ZONE_S
+        zones = dict.fromkeys([*known, *[fitting] * fits])
+        return [at - zone for zone in zones if self._inside(at - zone)]
+
+    def _inside(self, epoch: float) -> bool:
+        return self._window is None or self._window.start - _SLACK_S <= epoch <= self._window.end + _SLACK_S
+
+
+def last_run(messages: Sequence[Message], clock: Clock) -> list[Message]:
+    """Of each file the last run's messages, in the file's order; between files, time decides."""
+    own = [message for message in messages if clock.may_be_the_jobs(message)]
+    timed = []
+    for _, of_file in itertools.groupby(own, key=lambda message: message.file):
+        run, latest = _after_earlier_runs(list(of_file), clock), float("inf")
+        for message in reversed(run):
+            latest = min(latest, clock.seconds(message) or latest)
+            timed.append(((latest, message.file, message.position), message))
+    return [message for _, message in sorted(timed, key=lambda entry: entry[0])]
+
+
+def _after_earlier_runs(messages: list[Message], clock: Clock) -> list[Message]:
+    """torchrun ends a run with one block on each host, and Slurm with one cancellation of the job."""
+    start = 0
+    ends: list[int] = []
+    for place, message in enumerate(messages):
+        at = clock.seconds(message) or 0
+        cancelled = next((one for one in ends if messages[one].signature == "slurm_cancelled"), None)
+        if cancelled is not None and _began_anew(messages[cancelled], message, clock):
+            closing = (one for one in range(cancelled, place) if messages[one].line == messages[cancelled].line)
+            start, ends = max(closing) + 1, []
+        if message.signature == "torchrun_failure" and message.host:
+            same = [one for one in ends if messages[one].host == message.host]
+            if same:
+                later = [one for one in ends if one >= same[0]]
+                moments = [*(clock.seconds(messages[one]) or 0 for one in later), at]
+                cut = later[max(range(len(later)), key=lambda n: abs(moments[n + 1] - moments[n]))]
+                start, ends = cut + 1, [one for one in ends if one > cut]
+        if message.signature in ("torchrun_failure", "slurm_cancelled"):
+            ends.append(place)
+    return messages[start:]
+
+
+def _began_anew(cancelled: Message, message: Message, clock: Clock) -> bool:
+    """Only Slurm's closing lines and the ranks' last words follow a cancellation, within seconds."""
+    apart = (clock.seconds(message) or 0) - (clock.seconds(cancelled) or 0)
+    # Slurm stamps its lines in the node's zone, which a container need not share.
+    another_zone = message.signature != "slurm_cancelled" and abs((apart + 900) % 1800 - 900) < 60
+    return bool(message.time) and apart > _SLACK_S and not another_zone

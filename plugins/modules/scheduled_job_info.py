@@ -1,0 +1,75 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: scheduled_job_info
+short_description: Ask the scheduler where a job runs, or why it waits
+description:
+  - Runs with C(run_once), where the scheduler's client is.
+author: The gpufleet developers (!UNKNOWN)
+options:
+  scheduler:
+    description: The scheduler.
+    type: str
+    choices: [slurm, kubernetes, none]
+    default: none
+  job_id:
+    description: A Slurm job's id, or a pod as NAMESPACE/NAME. Without one, every host of the play counts as the job's.
+    type: str
+  tool_path:
+    description: The folders searched for the client. When empty, PATH.
+    type: list
+    elements: path
+    default: []
+  timeout:
+    description: Seconds for one command.
+    type: float
+    default: 60
+"""
+
+EXAMPLES = r"""
+- name: Find job 4812
+  gpufleet.diagnostics.scheduled_job_info:
+    scheduler: slurm
+    job_id: "4812"
+  delegate_to: login01
+  run_once: true
+  register: found
+"""
+
+RETURN = r"""
+job:
+  description:
+    - Its C(state), and the C(reason) for which it waits.
+    - C(hosts) has its GPUs on each host of the play, and C(absent) its other nodes.
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._probes.node import Node
+from ..module_utils._schedulers.interface import SchedulerError
+from ..module_utils._schedulers.job_lookup import look_up
+
+
+def main() -> None:
+    options = {
+        "scheduler": {"type": "str", "choices": ["slurm", "kubernetes", "none"], "default": "none"},
+        "job_id": {"type": "str"},
+        "tool_path": {"type": "list", "elements": "path", "default": []},
+        "timeout": {"type": "float", "default": 60},
+    }
+    module = AnsibleModule(options, supports_check_mode=True)
+    params = module.params
+    try:
+        job = look_up(params["scheduler"], Node("/", params["tool_path"], params["timeout"]), params["job_id"])
+    except (SchedulerError, ValueError) as error:
+        module.fail_json(msg=f"job {params['job_id']} cannot be looked up: {error}")
+    module.exit_json(changed=False, job=job)
+
+
+if __name__ == "__main__":
+    main()

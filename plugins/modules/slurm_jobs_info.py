@@ -1,0 +1,125 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: slurm_jobs_info
+short_description: Read jobs from Slurm's accounting, with the logs of those that failed
+description:
+  - Runs on a host that has sacct and sees the users' folders. Each attempt of a requeued job is a job of its own.
+  - Root reads a log with the rights of the job's user, and only files that this user owns.
+author: The gpufleet developers (!UNKNOWN)
+options:
+  since:
+    description: The period's start, in seconds since the epoch.
+    type: float
+    default: 0
+  until:
+    description: Its end. By default, now.
+    type: float
+  job_id:
+    description: One job or array, in place of a period.
+    type: str
+  sacct_file:
+    description: Saved output of C(sacct --parsable2), with its header, to read in place of sacct.
+    type: path
+  log_patterns:
+    description: Where else logs lie, with sbatch's replacement symbols, C(%Z) for the working directory, and wildcards.
+    type: list
+    elements: str
+    default: []
+  known:
+    description: The C(key) of each job whose log need not be read again.
+    type: list
+    elements: str
+    default: []
+  log_seconds:
+    description: After this long no further job's logs are read.
+    type: float
+    default: 1800
+  tool_path:
+    description: The folders searched for sacct. When empty, PATH.
+    type: list
+    elements: path
+    default: []
+  timeout:
+    description: Seconds for sacct, and for one read of a file.
+    type: float
+    default: 60
+  pack:
+    description: Return the jobs compressed, as C(packed_jobs), for M(gpufleet.diagnostics.reliability_report).
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Read job 4812
+  gpufleet.diagnostics.slurm_jobs_info:
+    job_id: "4812"
+    log_patterns: ["/scratch/%u/logs/%x-%j.out"]
+  become: true
+  register: accounting
+"""
+
+RETURN = r"""
+jobs:
+  description:
+    - Each has C(id), C(name), C(user), C(state), C(exit_code), C(start) and C(end) in seconds since the epoch,
+      C(nodes), C(gpus) and C(step_states).
+    - One that failed has C(log), as M(gpufleet.diagnostics.job_log_info) returns it, or C(log_problem).
+  returned: success, without O(pack)
+  type: list
+  elements: dict
+clock:
+  description: This host's time as the module began and ended.
+  returned: success
+  type: list
+  elements: float
+"""
+
+import time
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._accounting.reading import add_logs, is_job, query, read_export
+from ..module_utils._packing import packed
+from ..module_utils._plain import plain
+from ..module_utils._probes.node import Node
+
+
+def main() -> None:
+    began = time.time()
+    options = {
+        "since": {"type": "float", "default": 0},
+        "until": {"type": "float"},
+        "job_id": {"type": "str"},
+        "sacct_file": {"type": "path"},
+        "log_patterns": {"type": "list", "elements": "str", "default": []},
+        "known": {"type": "list", "elements": "str", "default": []},
+        "log_seconds": {"type": "float", "default": 1800},
+        "tool_path": {"type": "list", "elements": "path", "default": []},
+        "timeout": {"type": "float", "default": 60},
+        "pack": {"type": "bool", "default": False},
+    }
+    module = AnsibleModule(options, supports_check_mode=True)
+    params = module.params
+    since, until, job_id = params["since"], params["until"] or began, params["job_id"]
+    try:
+        host = Node("/", params["tool_path"], params["timeout"])
+        found = read_export(params["sacct_file"]) if params["sacct_file"] else query(host, since, until, job_id)
+    except ValueError as error:
+        module.fail_json(msg=f"Slurm's accounting cannot be read: {error}")
+    found = [
+        (job, origin)
+        for job, origin in found
+        if (is_job(job, origin, job_id) if job_id else job.start <= until and (job.end or until) >= since)
+    ]
+    add_logs(host, found, params["log_patterns"], set(params["known"]), params["log_seconds"])
+    jobs = [job for job, _ in found]
+    result = {"packed_jobs": packed(jobs)} if params["pack"] else {"jobs": plain(jobs)}
+    module.exit_json(changed=False, clock=[began, time.time()], **result)
+
+
+if __name__ == "__main__":
+    main()

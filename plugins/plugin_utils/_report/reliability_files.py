@@ -1,0 +1,66 @@
+"""The files of a reliability report: JSON, CSV and the page."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from .._failures.reliability import suspect_line
+from . import reliability_plots as plots
+from .html import template
+from .model import Json
+from .store import write_atomically
+from .text import printable
+
+PAGE = "reliability.html"
+_JOBS_ON_THE_PAGE = 300
+_JOB_COLUMNS = (
+    "id name user state exit_code start end nodes gpus cause signature confidence culprit_node culprit_gpu "
+    "culprit_gpu_index lost_gpu_hours summary"
+).split()
+_NODE_COLUMNS = "jobs failed_jobs jobs_it_ended lost_gpu_hours days_read incidents incidents_per_100_days".split()
+
+
+def write_reliability(folder: Path, report: Json, note: str) -> list[str]:
+    """Return the files' names."""
+    write_atomically(folder / "reliability.json", json.dumps(report) + "\n")  # first, in case the page fails
+    nodes = (
+        [name, *(row[key] for key in _NODE_COLUMNS), row["recovery_hours"]["mean"], row["recovery_hours"]["median"]]
+        for name, row in report["nodes"].items()
+    )
+    texts = {
+        "jobs.csv": _csv(_JOB_COLUMNS, ([job[key] for key in _JOB_COLUMNS] for job in report["failed_jobs"])),
+        "nodes.csv": _csv(["node", *_NODE_COLUMNS, "mean_recovery_hours", "median_recovery_hours"], nodes),
+        PAGE: template("reliability.html.j2").render(
+            report=report,
+            note=note,
+            jobs=report["failed_jobs"][:_JOBS_ON_THE_PAGE],
+            suspects=[suspect_line(suspect) for suspect in report["suspects"]],
+            columns=plots.failures_over_time(report),
+            mtbf_axis=plots.mtbf_axis(report),
+            mtbf_rows=plots.mtbf_rows(report),
+            lanes=plots.lanes(report),
+        ),
+    }
+    for name, text in texts.items():
+        write_atomically(folder / name, text)
+    return ["reliability.json", *texts]
+
+
+def _csv(header: list[str], rows: Iterable[list[object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([_cell(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run a text that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,57 @@
+---
+- name: Check the variables
+  ansible.builtin.import_role:
+    name: gpufleet.diagnostics.common
+    rolespec_validate: false
+
+- name: Read the node's incidents
+  gpufleet.diagnostics.node_timeline:
+    root: "{{ gpufleet_root }}"
+    tool_path: "{{ gpufleet_tool_path }}"
+    timeout: "{{ gpufleet_timeout }}"
+    state_dir: "{{ gpufleet_state_dir }}"
+    policy: "{{ gpufleet_policy }}"
+    expected: "{{ gpufleet_expected }}"
+    days: "{{ gpufleet_journal_days }}"
+  become: true
+  # Beyond two looks of five probes in a row, the node itself hangs.
+  timeout: "{{ (10 * gpufleet_timeout | float + 120) | int }}"
+  ignore_errors: true
+  ignore_unreachable: true
+  register: gpufleet_triage
+
+# The report lists a failure, and then fails the play.
+- name: Join them with the failed jobs # noqa: ignore-errors
+  gpufleet.diagnostics.reliability_report:
+    job_id: "{{ gpufleet_job_id | default(omit, true) }}"
+    since: "{{ gpufleet_since | string if gpufleet_since else omit }}"
+    until: "{{ gpufleet_until | string if gpufleet_until else omit }}"
+    compare_date: "{{ gpufleet_compare_date | string if gpufleet_compare_date else omit }}"
+    compare_days: "{{ gpufleet_compare_days }}"
+    checkpoint_interval_minutes: "{{ gpufleet_checkpoint_interval_minutes }}"
+    checkpoint_cost_minutes: "{{ gpufleet_checkpoint_cost_minutes }}"
+    clock_skew_seconds: "{{ gpufleet_clock_skew_seconds }}"
+    sacct_file: "{{ gpufleet_sacct_file | default(omit, true) }}"
+    log_patterns: "{{ gpufleet_job_log_patterns }}"
+    log_seconds: "{{ gpufleet_job_log_seconds }}"
+    tool_path: "{{ gpufleet_scheduler_tool_path }}"
+    timeout: "{{ gpufleet_scheduler_timeout }}"
+    output_dir: "{{ gpufleet_output_dir }}"
+    note: "{{ gpufleet_report_note }}"
+  environment: "{{ gpufleet_scheduler_environment }}"
+  delegate_to: "{{ gpufleet_scheduler_host }}"
+  become: "{{ gpufleet_scheduler_become }}"
+  run_once: true
+  ignore_errors: true
+  ignore_unreachable: true
+  register: _gpufleet_draft
+
+- name: Report
+  ansible.builtin.import_role:
+    name: gpufleet.diagnostics.triage
+    tasks_from: report
+    rolespec_validate: false
+  vars:
+    _gpufleet_playbook: job_failures
+    _gpufleet_changes: [_gpufleet_draft]
+    _gpufleet_drafted: true

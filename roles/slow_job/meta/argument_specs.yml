@@ -1,0 +1,13 @@
+---
+argument_specs:
+  main:
+    short_description: Say why the job of C(gpufleet_job_id) crawls, or will not start
+    options:
+      gpufleet_sample_seconds:
+        description: How long the job's GPUs are sampled.
+        type: float
+        default: 30
+      gpufleet_sample_dcgm:
+        description: Whether DCGM's SM-active and tensor-active are read too.
+        type: bool
+        default: true

@@ -1,0 +1,55 @@
+"""Write a history into a fleet: each node's journal, the jobs' logs, and a stand-in sacct."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import sys
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+from ._faults import Fault
+from ._history import History, KernelEvent
+from ._lifecycle import log_boot
+from ._state import Node
+
+_XIDS = {
+    "31": "Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS GPCCLIENT_T1_0 faulted @ 0x7f4a_2c000000.",
+    "48": "An uncorrectable double bit error (DBE) has been detected on GPU in the framebuffer.",
+    "79": "GPU has fallen off the bus.",
+    "92": "High single-bit ECC error rate",
+}
+
+
+def write_journal(node: Node, events: Sequence[KernelEvent], now: float) -> None:
+    node.kernel_log = []
+    for event in events:
+        if event.kind == "boot":
+            node.boot_id, node.booted_at = uuid.uuid4().hex, event.time
+            log_boot(node)
+        elif event.kind == "oom_kill":
+            node.log(
+                "Memory cgroup out of memory: Killed process 48211 (python) total-vm:912345678kB", now - event.time
+            )
+        else:
+            Fault(node, event.gpu, now - event.time).xid(
+                int(event.kind), _XIDS[event.kind], "python" * (event.kind == "31")
+            )
+
+
+def write_scheduler(folder: Path, history: History) -> dict[str, object]:
+    """Return the inventory's variables for it."""
+    for name in ("bin", "logs"):
+        (folder / name).mkdir(parents=True)
+    for job in (job for job in history.jobs if job.log):
+        log = folder / "logs" / f"slurm-{job.id}.out"
+        log.write_text(job.log or "")
+        os.utime(log, (job.end, job.end))
+    (folder / "jobs.json").write_text(json.dumps([{**vars(job), "log": None} for job in history.jobs]))
+    start = "import sys; sys.path[0:0] = [sys.argv.pop(1)]; from gpufleet_sim._tools.sacct import main; main()"
+    command = shlex.join([sys.executable, "-IS", "-c", start, str(Path(__file__).parents[1]), str(folder)])
+    (folder / "bin" / "sacct").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    (folder / "bin" / "sacct").chmod(0o755)
+    return {"gpufleet_scheduler_tool_path": [str(folder / "bin")]}
