@@ -230,11 +230,11 @@ class Kubernetes(Stack):
         manifest = {"apiVersion": api, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **body}
         self.call("kubectl", "create", "--validate=false", "-f", "-", stdin=json.dumps(manifest).encode())
 
-    def pod(self, name, node, grace_s=0, **metadata):
+    def pod(self, name, node, grace_s=0, gpus=0, **metadata):
         spec = {
             "nodeName": node,
             "terminationGracePeriodSeconds": grace_s,
-            "containers": [{"name": "main", "image": "none"}],
+            "containers": [{"name": "main", "image": "none", "resources": {"limits": {"nvidia.com/gpu": gpus}}}],
         }
         self.create("Pod", name, metadata=metadata, spec=spec)
         status = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}

@@ -165,3 +165,25 @@ def test_the_inventory_plugin(slurm, tmp_path):
         env=slurm.env,
     )
     assert "{{ 7*7 }} gpu07.mgmt" in shown.stdout
+
+
+def test_a_pod_that_waits_and_one_that_crawls(kubernetes, fleet):
+    inventory = fleet(1)
+    kubernetes.create("Pod", "waits", spec={"containers": [{"name": "main", "image": "none"}]})
+    pod = {"kind": "Pod", "namespace": "default", "name": "waits"}
+    kubernetes.create(
+        "Event",
+        "waits.1",
+        involvedObject={**pod, "uid": kubernetes.items("pods")["waits"]["metadata"]["uid"]},
+        reason="FailedScheduling",
+        message="0/32 nodes are available: 2 node(s) were unschedulable, 30 Insufficient nvidia.com/gpu.",
+    )
+    done = playbook("slow_job.yml", inventory, gpufleet_job_id="default/waits", **kubernetes.variables)
+    assert (done.report["slow_job"]["state"], "nvidia.com/gpu" in done.stdout) == ("pending", True), done.text
+
+    kubernetes.pod("crawls", "k8s-gpu01", gpus=8)
+    run("gpufleet", "sim", "run", inventory.parent, "gpu01", "starved")
+    done = playbook(
+        "slow_job.yml", inventory, gpufleet_job_id="crawls", gpufleet_sample_seconds=1, **kubernetes.variables
+    )
+    assert [one["id"] for one in done.report["nodes"]["gpu01"]["findings"]] == ["job.starved"], done.text

@@ -1,0 +1,46 @@
+import json
+from pathlib import Path
+
+from tests.playbooks.test_modules_and_filters import run_tasks
+from tests.support import playbook, run
+
+
+def history_of(folder, *options):
+    assert run("gpufleet", "sim", "create", folder, "--nodes", "8", "--history", "2", *options).returncode == 0
+    return folder / "inventory.yml"
+
+
+def failed_jobs(done):
+    return {job["id"]: job for job in json.loads((done.folder / "reliability.json").read_text())["failed_jobs"]}
+
+
+def test_a_job_keeps_its_cause_after_its_log_is_gone(tmp_path):
+    inventory = history_of(tmp_path / "fleet")
+    done = playbook("job_failures.yml", inventory)
+    assert done.returncode == 0, done.text
+    job = next(job for job in failed_jobs(done).values() if job["signature"] == "cuda_oom")
+    for log in job["logs"]:
+        Path(log).unlink()
+    again = playbook("job_failures.yml", inventory, "-l", "gpu01", gpufleet_job_id=job["id"])
+    assert (failed_jobs(again)[job["id"]]["signature"], "Cause: user" in again.stdout) == ("cuda_oom", True)
+
+
+def test_a_log_alone(fleet):
+    inventory = fleet(1)
+    (inventory.parent / "nodes/gpu01/root/job.out").write_text(
+        "RuntimeError: CUDA error: uncorrectable ECC error encountered\n"
+    )
+    results = run_tasks(
+        inventory,
+        {"log": ("job_log_info", {"paths": ["/job.*"]}), "absent": ("job_log_info", {"paths": ["/absent"]})},
+    )
+    assert (results["log"]["job"]["cause"], results["absent"]["failed"]) == ("hardware", True)
+
+
+def test_without_an_id_the_work_on_the_nodes_is_sampled(fleet):
+    inventory = fleet(2)
+    for name, workload in (("gpu01", "power_capped"), ("gpu02", "steady")):
+        assert run("gpufleet", "sim", "run", inventory.parent, name, workload).returncode == 0
+    done = playbook("slow_job.yml", inventory, gpufleet_sample_seconds=1)
+    found = {name: [one["id"] for one in node["findings"]] for name, node in done.report["nodes"].items()}
+    assert (done.returncode, found) == (0, {"gpu01": ["job.power_cap", "power.limit_lowered"], "gpu02": []}), done.text
