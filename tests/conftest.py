@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils import _triag
 from gpufleet._main import main
 from gpufleet_sim import _fleet
 from tests.support import SimNode
+from tests.webhook import listening
 
 
 @pytest.fixture(autouse=True)
@@ -41,3 +42,10 @@ def command(capsys):
         return code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with listening() as server:
+        yield server

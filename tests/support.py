@@ -3,11 +3,14 @@
 import json
 import os
 import subprocess
+import sys
 import sysconfig
 import tarfile
 from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._bundles import scratch
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._bundles.assembly import Contents, build
@@ -23,6 +26,7 @@ SHARED = PROJECT.parent / "shared"
 CORPUS = SHARED / "corpus"
 BUS = [f"0000:{bus}:00.0" for bus in ("18", "2a", "3a", "5d", "9a", "ab", "ba", "db")]
 ENV = {**os.environ, "PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}", "ANSIBLE_NOCOLOR": "1"}
+REPORT_SCHEMA = jsonschema.Draft202012Validator(json.loads((PROJECT / "docs/report.schema.json").read_text()))
 
 needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason="the corpus of real output is not beside the checkout")
 
@@ -39,7 +43,9 @@ def corpus_text(name):
 
 
 def inspect(*texts, policy=None, expected=None):
-    return judge_saved(read_saved((f"file {n}", text) for n, text in enumerate(texts)), load_policy(policy, expected))
+    node = judge_saved(read_saved((f"file {n}", text) for n, text in enumerate(texts)), load_policy(policy, expected))
+    REPORT_SCHEMA.evolve(schema=REPORT_SCHEMA.schema["$defs"]["node"]).validate(node)
+    return node
 
 
 def xid(code, text="", gpu=0, at=100.0, process=None):
@@ -76,7 +82,16 @@ def playbook(name, inventory, *arguments, env=ENV, enter=(), **variables):
     )
     done.folder = (output / "latest").resolve()
     done.report = json.loads((done.folder / "report.json").read_text()) if done.folder != before else None
+    if done.report:
+        REPORT_SCHEMA.validate(done.report)
     return done
+
+
+def with_archive_host(inventory, folder):
+    """Add the host `head` to a simulated inventory; return the variables that store runs there."""
+    head = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+    inventory.write_text(yaml.safe_dump({**yaml.safe_load(inventory.read_text()), "heads": {"hosts": {"head": head}}}))
+    return {"gpufleet_archive_host": "head", "gpufleet_archive_dir": str(folder)}
 
 
 def members(bundle):

@@ -14,6 +14,7 @@ from ._exit import BAD_INPUT, UserError
 
 PLAYBOOKS = {
     "triage": "judge every node of a fleet, and write the report",
+    "merge-slices": "merge the parts of a sliced triage into one report",
     "collect": "fetch a bundle of evidence from every node",
     "enforce": "set persistence mode, ECC, Fabric Manager and limits",
     "drain": "triage, and drain the faulty nodes within the budget",

@@ -8,14 +8,19 @@ from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._ansible_values import native, readable
 from ..plugin_utils._report.store import check_writable
-from ..plugin_utils._variables import PREFIX, load_specs, problems
+from ..plugin_utils._variables import PREFIX, load_specs, problems, problems_of_the_run
+
+_OPTIONS = {
+    "output_dir": {"type": "path"},
+    "slicing": {"type": "str", "choices": ["never", "stores", "merges"], "default": "never"},
+}
 
 
 class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        _, options = self.validate_argument_spec({"output_dir": {"type": "path"}})
+        _, options = self.validate_argument_spec(_OPTIONS)
         # Play variables and role parameters show only in this task's own variables; the inventory's, in hostvars.
         own = {name: task_vars[name] for name in task_vars if name.startswith(PREFIX)}
         values = {task_vars["inventory_hostname"]: native(self._templar.template(own))}
@@ -32,10 +37,8 @@ class ActionModule(ActionBase):
             problem if len(hosts) == len(values) else f"{problem} (for {', '.join(hosts[:5])})"
             for problem, hosts in hosts_by_problem.items()
         ]
-        for name in ("gpufleet_archive_host", "gpufleet_launch_host"):
-            host = values[task_vars["inventory_hostname"]].get(name)
-            if host and host not in [*task_vars["groups"]["all"], "localhost"]:
-                messages.append(f"{name} is {host!r}, which is no host of the inventory")
+        first = values[task_vars["inventory_hostname"]]
+        messages += problems_of_the_run(first, options["slicing"], task_vars["groups"]["all"])
         try:
             if options["output_dir"]:
                 check_writable(options["output_dir"])

@@ -49,11 +49,13 @@ def _files_in(folder: str) -> list[str]:
     return sorted(os.path.relpath(path, folder) for path in paths if path != os.path.join(folder, MARKER))
 
 
-def mark(folder: str, run: Run) -> None:
+def mark(folder: str, run: Run, as_latest: bool = True) -> None:
     """Note that the folder is a run of ours, and point `latest` at it."""
     name = os.path.basename(folder)
     text = json.dumps({"format": FORMAT, "tool": "gpufleet", **run._asdict(), "name": name})
     write_atomically(os.path.join(folder, MARKER), text.encode())
+    if not as_latest:
+        return
     link = os.path.join(os.path.dirname(folder), f".latest-{name}")
     os.symlink(name, link)
     os.replace(link, os.path.join(os.path.dirname(folder), "latest"))
@@ -96,15 +98,18 @@ def prune(parent: str, current: str, keep_days: float | None, keep_runs: int | N
     found = (own_run(os.path.join(parent, name)) for name in os.listdir(parent))
     latest = os.path.basename(os.path.realpath(os.path.join(parent, "latest")))
     old = expired([run for run in found if run], time.time(), keep_days, keep_runs)
-    names = []
-    for run in (run for run in old if run.name not in (current, latest)):
-        folder, ours = os.path.join(parent, run.name), set(run.files)
-        # The marker goes last, so that the next run finishes a removal that was cut off.
-        for name in [*(name for name in _files_in(folder) if name in ours), MARKER]:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(os.path.join(folder, name))
-        for place, _, _ in os.walk(folder, topdown=False):
-            with contextlib.suppress(OSError):
-                os.rmdir(place)
-        names.append(run.name)
-    return names
+    old = [run for run in old if run.name not in (current, latest)]
+    for run in old:
+        remove(os.path.join(parent, run.name), run)
+    return [run.name for run in old]
+
+
+def remove(folder: str, run: Run) -> None:
+    ours = set(run.files)
+    # The marker goes last, so that the next run finishes a removal that was cut off.
+    for name in [*(name for name in _files_in(folder) if name in ours), MARKER]:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(os.path.join(folder, name))
+    for place, _, _ in os.walk(folder, topdown=False):
+        with contextlib.suppress(OSError):
+            os.rmdir(place)

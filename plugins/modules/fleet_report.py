@@ -11,6 +11,8 @@ description:
   - A host without such a result is reported as V(unknown), with Ansible's reason.
   - After an acceptance run it also writes the certificates and C(junit.xml), and fails unless every node passed.
   - Writes C(report.json), C(report.md), C(report.html) and C(inventory.yml), also in check mode, and prints the table.
+  - Says what has changed since the earlier runs, and posts that to the URL in the variable C(gpufleet_webhook_url) or
+    in the controller's environment variable E(GPUFLEET_WEBHOOK_URL). A webhook that fails is a warning.
 author: The gpufleet developers (!UNKNOWN)
 options:
   variable:
@@ -27,6 +29,11 @@ options:
   collected:
     description: The name under which each host's result of M(gpufleet.diagnostics.node_bundle) is registered.
     type: str
+  earlier:
+    description:
+      - The name under which the result of M(gpufleet.diagnostics.earlier_runs_info) is registered.
+      - Without it, the earlier runs are those in O(output_dir).
+    type: str
   bundle:
     description: With V(always), a node that passed its acceptance is due too, and one that gave no bundle is listed.
     type: str
@@ -42,6 +49,18 @@ options:
   folder:
     description: The RV(folder) of a draft, to write into in place of a new one.
     type: path
+  part_of:
+    description: Marks the run as one slice of this. Its nodes are compared neither with each other nor with the past.
+    type: str
+  merge:
+    description: Report on the parts that M(gpufleet.diagnostics.fetch_slices) has put into O(folder).
+    type: bool
+    default: false
+  webhook_format:
+    description: A text that Slack and its look-alikes take, or the changes as data.
+    type: str
+    choices: [slack, json]
+    default: slack
   output_dir:
     description: The folder that gets a folder for this run, and the link C(latest).
     type: path
@@ -97,6 +116,10 @@ due:
 fleet_findings:
   description: For those hosts, what the comparison with the fleet found.
   returned: when a draft was written
+  type: dict
+summary:
+  description: The run in a few keys, for C(set_stats).
+  returned: when the report was written, unless it is a draft
   type: dict
 table:
   description: The table, as printed.

@@ -26,10 +26,14 @@ options:
   keep_runs:
     description: Remove all but this many runs of each playbook.
     type: int
-  step:
-    description: Set by the action plugin, which calls the module before and after the transfer.
-    type: dict
-    default: {}
+  part_of:
+    description: Store the run as one slice of this, for M(gpufleet.diagnostics.fetch_slices). Nothing is removed.
+    type: str
+  merged:
+    description: The parts that the run was merged from. They are removed once it is stored.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -53,44 +57,3 @@ removed:
   type: list
   elements: str
 """
-
-import os
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._run_archive import commit, discard, prepare
-from ..module_utils._runs import prune
-
-
-def run_step(module: Any) -> dict[str, Any]:
-    params = module.params
-    step, parent = params["step"], os.path.abspath(params["archive_dir"])
-    if step["name"] == "prepare":
-        return {"arriving": prepare(parent, step["files"], step["owner"])}
-    if step["name"] == "discard":
-        discard(step["arriving"])
-        return {}
-    folder = commit(step["arriving"], step["files"], step["run"])
-    limits = (None, None) if module.check_mode else (params["keep_days"], params["keep_runs"])
-    return {"archived": folder, "removed": prune(parent, os.path.basename(folder), *limits) if any(limits) else []}
-
-
-def main() -> None:
-    options = {
-        "folder": {"type": "path", "required": True},
-        "archive_dir": {"type": "path"},
-        "keep_days": {"type": "float"},
-        "keep_runs": {"type": "int"},
-        "step": {"type": "dict", "default": {}},
-    }
-    module = AnsibleModule(options, supports_check_mode=True)
-    try:
-        result = run_step(module)
-    except OSError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changed=False, **result)
-
-
-if __name__ == "__main__":
-    main()

@@ -53,6 +53,9 @@ options:
     type: list
     elements: str
     default: []
+  metrics_dir:
+    description: The folder of node-exporter's textfile collector, in which each check replaces C(gpufleet.prom).
+    type: str
   sources:
     description: Set by the action plugin.
     type: str
@@ -82,7 +85,7 @@ from ..module_utils._operations.common import Account, OperationError
 from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
 from ..module_utils._packing import unpacked
 
-_SETTINGS = (*NODE_OPTIONS, *POLICY_OPTIONS, "name", "drains", "max_drained", "scheduler_tool_path")
+_SETTINGS = (*NODE_OPTIONS, *POLICY_OPTIONS, "name", "drains", "max_drained", "scheduler_tool_path", "metrics_dir")
 
 
 def main() -> None:
@@ -95,6 +98,7 @@ def main() -> None:
         "drains": {"type": "bool", "default": False},
         "max_drained": {"type": "str", "default": "10%"},
         "scheduler_tool_path": {"type": "list", "elements": "str", "default": []},
+        "metrics_dir": {"type": "str"},
         "sources": {"type": "str"},
     }
     module = AnsibleModule({**NODE_OPTIONS, **POLICY_OPTIONS, **options}, supports_check_mode=True)

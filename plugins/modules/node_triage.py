@@ -10,8 +10,8 @@ description:
   - Reads nvidia-smi, the kernel log, Fabric Manager, the PCI bus, the loaded modules and InfiniBand side by side,
     runs C(dcgmi diag), and applies the policy.
   - A reading that may be momentary is taken a second time before it calls for a drain.
-  - The result is entered in the node's ledger, which adds repeats, quarantines and growth rates. That is the only
-    thing written, it does not count as a change, and check mode leaves it out.
+  - The result is entered in the node's ledger, which adds repeats, quarantines and growth rates. That and the
+    metrics are all that is written. They do not count as a change, and check mode leaves them out.
   - A sick node does not fail the task; RV(status) says so.
 author: The gpufleet developers (!UNKNOWN)
 extends_documentation_fragment:
@@ -39,6 +39,9 @@ options:
     type: str
     choices: [faulty, always, never]
     default: never
+  metrics_dir:
+    description: The folder of node-exporter's textfile collector, in which each check replaces C(gpufleet.prom).
+    type: str
   pack_facts:
     description:
       - Return RV(packed_facts) in place of RV(facts).
@@ -108,6 +111,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._facts.model import Unchecked
 from ..module_utils._ledger.update import troubles
+from ..module_utils._metrics import write_metrics
 from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
 from ..module_utils._snapshot import pack
 from ..module_utils._triage import examine
@@ -120,14 +124,15 @@ def main() -> None:
         "drained": {"type": "bool", "default": True},
         "remember": {"type": "bool", "default": True},
         "bundle": {"type": "str", "choices": ["faulty", "always", "never"], "default": "never"},
+        "metrics_dir": {"type": "str"},
         "pack_facts": {"type": "bool", "default": False},
     }
     module = AnsibleModule({**NODE_OPTIONS, **options}, supports_check_mode=True)
-    params = module.params
+    params, node = module.params, node_of(module)
     policy = policy_of(module)
     level = params["diag_level"] if params["drained"] and not module.check_mode else min(params["diag_level"], 1)
     remember = params["remember"] and not module.check_mode
-    examination = examine(node_of(module), policy, level, remember)
+    examination = examine(node, policy, level, remember)
     if level < params["diag_level"]:
         why = "check mode does not load the GPUs" if params["drained"] else "the node is not drained and idle"
         examination.skip(Unchecked(f"dcgmi diag level {params['diag_level']}", why))
@@ -138,6 +143,9 @@ def main() -> None:
     for entry in result["unchecked"]:
         if entry["check"] == "ledger":
             module.warn(entry["reason"])
+    problem = params["metrics_dir"] and not module.check_mode and write_metrics(node, params["metrics_dir"], result)
+    if problem:
+        module.warn(problem)
     if params["pack_facts"]:
         result["packed_facts"] = json.dumps(result.pop("facts"), separators=(",", ":"))
     module.exit_json(changed=False, policy=params["policy"], **result)

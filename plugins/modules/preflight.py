@@ -14,6 +14,11 @@ options:
   output_dir:
     description: A folder that must be writable, or possible to create.
     type: path
+  slicing:
+    description: Whether the playbook refuses C(gpufleet_part_of), stores a slice's part, or merges the parts.
+    type: str
+    choices: [never, stores, merges]
+    default: never
 """
 
 EXAMPLES = r"""

@@ -129,14 +129,15 @@ def _found_in_a_folder(path: Path) -> Sighting | None:
 
 
 def _of_run(folder: Path, report: Json) -> Iterator[Sighting]:
-    policies = _policies(folder / "inventory.yml")
+    policies = policies_of(folder)
     for name, node in report["nodes"].items():
         entry = report["bundles"].get(name)
         bundles = entry and {**entry, "files": bundles_of(folder, report, name)}
         yield Sighting(name, report["created"], folder, node, policies.get(name, Policy()), bundles, report["note"])
 
 
-def _policies(inventory: Path) -> dict[str, Policy]:
+def policies_of(run: Path) -> dict[str, Policy]:
+    inventory = run / "inventory.yml"
     try:
         hosts = yaml.load(inventory.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))["gpu_nodes"]["hosts"]
         return {name: load_policy((variables or {}).get("gpufleet_policy")) for name, variables in hosts.items()}

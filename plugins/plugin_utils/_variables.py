@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 import yaml
@@ -15,13 +15,15 @@ from ..module_utils._bundles.assembly import MOST_LOG_MB
 from ..module_utils._policy import PolicyError, load_policy
 from ..module_utils._schedulers.budget import limit_of
 from ._acceptance.profiles import read_declared
+from ._changes import webhook
 from ._collection import ROOT
 from ._failures.period import moment
+from ._fleet.slices import WHY_NOT_SLICED, bad_name
 
 PREFIX = "gpufleet_"
 _SPEC_KEYS = ("type", "elements", "choices", "default")
-# Read by a play's `hosts`, or set by the roles themselves.
-_NOT_IN_SPECS = ("gpufleet_hosts", "gpufleet_triage", "gpufleet_report")
+# Read by a play's `hosts`, or set by the roles themselves, or handed on by AWX.
+_NOT_IN_SPECS = ("gpufleet_hosts", "gpufleet_triage", "gpufleet_report", "gpufleet_summary")
 
 
 def _within(low: float, high: float) -> Callable[[float], str | None]:
@@ -66,7 +68,11 @@ _LIMITS: dict[str, Callable[[Any], str | None]] = {
     "gpufleet_job_wait_seconds": _within(0, 30 * 86400),
     "gpufleet_reboot_timeout": _within(1, 86400),
     "gpufleet_power_limit_w": _within(1, 10000),
-    "gpufleet_state_dir": lambda value: None if value.startswith("/") else "must be an absolute path",
+    **dict.fromkeys(
+        ("gpufleet_state_dir", "gpufleet_metrics_dir"),
+        lambda value: None if value.startswith("/") else "must be an absolute path",
+    ),
+    "gpufleet_part_of": bad_name,
     "gpufleet_timeout": _within(0.1, 3600),
     "gpufleet_bundle_logs": _absolute,
     "gpufleet_bundle_work_dirs": lambda value: _absolute(value) if value else "must not be empty",
@@ -109,6 +115,8 @@ def load_specs() -> dict[str, dict[str, Any]]:
 def problems(variables: Mapping[str, Any], specs: Mapping[str, dict[str, Any]]) -> list[str]:
     found, valid = [], {}
     for name, value in variables.items():
+        if name == webhook.VARIABLE:  # a secret, which no message may quote
+            continue
         if name not in specs:
             found += _misspelling(name, specs)
             continue
@@ -131,6 +139,24 @@ def problems(variables: Mapping[str, Any], specs: Mapping[str, dict[str, Any]]) 
         read_declared(valid.get("gpufleet_profile"))
     except PolicyError as error:
         found.append(f"{PREFIX}{error}")
+    return found
+
+
+def problems_of_the_run(variables: Mapping[str, Any], slicing: str, hosts: Container[str]) -> list[str]:
+    """`slicing` is what the playbook does about slices: `never`, `stores` or `merges`."""
+    found = [
+        f"{name} is {variables[name]!r}, which is no host of the inventory"
+        for name in ("gpufleet_archive_host", "gpufleet_launch_host")
+        if variables.get(name) and variables[name] != "localhost" and str(variables[name]) not in hosts
+    ]
+    if variables.get("gpufleet_part_of") and slicing == "never":
+        found.append(f"gpufleet_part_of is set, and only triage.yml and collect.yml can be sliced: {WHY_NOT_SLICED}")
+    elif (variables.get("gpufleet_part_of") or slicing == "merges") and not variables.get("gpufleet_archive_host"):
+        found.append("slices store their parts on gpufleet_archive_host, which is not set")
+    try:
+        webhook.url_of(variables.get(webhook.VARIABLE))
+    except ValueError as error:
+        found.append(str(error))
     return found
 
 

@@ -1,25 +1,13 @@
 import json
 import os
-import sys
-
-import yaml
 
 from tests.playbooks.test_modules_and_filters import run_tasks
-from tests.support import node_in, playbook, run
+from tests.support import node_in, playbook, run, with_archive_host
 
 
 def test_triage_collects_once_for_each_incident_and_stores_its_runs(fleet, tmp_path):
     inventory = fleet(2, "gpu01:ecc_dbe", "gpu01:disk_full")
-    groups = {
-        **yaml.safe_load(inventory.read_text()),
-        "heads": {"hosts": {"head": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}}},
-    }
-    inventory.write_text(yaml.safe_dump(groups))
-    keeping = {
-        "gpufleet_archive_host": "head",
-        "gpufleet_archive_dir": str(tmp_path / "archive"),
-        "gpufleet_keep_runs": 2,
-    }
+    keeping = {**with_archive_host(inventory, tmp_path / "archive"), "gpufleet_keep_runs": 2}
     assert "no room" in playbook("triage.yml", inventory, **keeping).report["bundles"]["gpu01"]["error"]
 
     node_in(inventory, "gpu01").change(disk_full=False)

@@ -52,6 +52,11 @@ def _gate(node: Node, settings: Mapping[str, Any], entry: dict[str, Any], deadli
         return 0
     verdict = within(_CHECK_S, lambda: _check(node, settings, remember=True))
     entry.update(status=verdict["status"], why=_why(verdict))
+    if settings.get("metrics_dir"):
+        from .._metrics import write_metrics  # a site without metrics should not pay for their code
+
+        problem = write_metrics(node, settings["metrics_dir"], verdict)
+        entry.update({"error": problem} if problem else {})
     if verdict["status"] != "faulty":
         return 0
     if not settings["drains"]:

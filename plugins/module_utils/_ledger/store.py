@@ -86,12 +86,14 @@ def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: str, mode: int) -> Iterator[BinaryIO]:
-    """The file gets its name only when it is whole."""
-    draft = f"{path}.new"
+def replacing(path: str, mode: int, contended: bool = False) -> Iterator[BinaryIO]:
+    """The file gets its name only when it is whole. A `contended` one has other writers, and other readers."""
+    draft = f"{path}.{os.urandom(8).hex()}.new" if contended else f"{path}.new"
     os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
+            if contended:  # another user reads it, whatever root's umask
+                os.fchmod(file.fileno(), mode)
             yield file
             file.flush()
             os.fsync(file.fileno())  # a reboot may be the very next step

@@ -56,6 +56,12 @@ def opened(path: Path, keep: bool = True) -> Iterator[History]:
         raise HistoryError(f"{path} cannot be used, and is left as it is: {error}") from error
 
 
+def join(source: Path, into: Path) -> None:
+    """Add one file's records to another's. Nothing that either holds is lost."""
+    with opened(source, keep=False) as theirs, opened(into) as ours:
+        ours.absorb(theirs)
+
+
 def _prepare(database: sqlite3.Connection, path: Path) -> None:
     owner, version = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
     if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
@@ -116,6 +122,28 @@ class History:
             "UPDATE jobs SET cause = ?, signature = ?, culprit_node = ?, verdict = ? WHERE id = ? AND start = ?",
             ((v["cause"], v["signature"], v["culprit_node"], json.dumps(v), job.id, job.start) for job, v in told),
         )
+
+    def absorb(self, other: History) -> None:
+        database, theirs = self._database, other._database
+        # Of two records of one job, that with its end wins, and then that with a log which names a cause.
+        database.executemany(
+            """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, start) DO UPDATE
+            SET (end, state, has_log, record, cause, signature, culprit_node, verdict) = (excluded.end, excluded.state,
+            excluded.has_log, excluded.record, excluded.cause, excluded.signature, excluded.culprit_node,
+            excluded.verdict) WHERE (excluded.end NOT NULL, excluded.has_log, excluded.signature NOT NULL)
+            >= (end NOT NULL, has_log, signature NOT NULL)""",
+            theirs.execute("SELECT * FROM jobs"),
+        )
+        for name, text in theirs.execute("SELECT * FROM nodes").fetchall():
+            node = _load(NodeRecord, text)
+            spans: list[list[float] | None] = [None, *node.read]
+            for span in spans:
+                self.add_node(name, node.gpus, span, (), 0)
+        for node_time, text in theirs.execute("SELECT node_time, record FROM incidents").fetchall():
+            incident = _load(Incident, text)
+            ahead_s = node_time - incident.time
+            incident.time, incident.until = node_time, incident.until and incident.until + ahead_s
+            self.add_node(incident.node, 0, None, [incident], ahead_s)
 
     def records(self, since: float, until: float) -> Records:
         """The jobs that ran in this time, and every incident."""

@@ -19,9 +19,11 @@ Json = dict[str, Any]
 _ADDED_ON_THE_CONTROLLER = ("fleet.", "acceptance.")
 
 
-def judge_play(triaged: Mapping[str, Json], later: Mapping[str, list[Any]]) -> tuple[dict[str, Json], Json]:
+def judge_play(
+    triaged: Mapping[str, Json], later: Mapping[str, list[Any]], compare: bool = True
+) -> tuple[dict[str, Json], Json]:
     """`later` holds each host's results after the triage. Return the NODEs, and the report's keys on those tasks."""
-    nodes = judge_fleet({host: {**triaged[host], **(latest_verdict(later[host]) or {})} for host in triaged})
+    nodes = judge_fleet({host: {**triaged[host], **(latest_verdict(later[host]) or {})} for host in triaged}, compare)
     actions, failures = gather_actions(later)
     tested = {host: found for host in nodes if (found := _first(later[host], "acceptance"))}
     search = _first(list(later.values())[:1], "search")

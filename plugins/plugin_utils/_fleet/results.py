@@ -15,9 +15,10 @@ NODE_KEYS = ("status", "action", "findings", "unchecked", "facts")
 _NO_ROOT = re.compile(r"sudo|become|privilege escalation", re.IGNORECASE)
 
 
-def judge_fleet(results: Mapping[str, Mapping[str, Any] | None]) -> dict[str, dict[str, Any]]:
+def judge_fleet(results: Mapping[str, Mapping[str, Any] | None], compare: bool = True) -> dict[str, dict[str, Any]]:
     nodes = {name: node_of(result) for name, result in results.items()}
-    compare_fleet(nodes, {name: load_policy((result or {}).get("policy")) for name, result in results.items()})
+    if compare:
+        compare_fleet(nodes, {name: load_policy((result or {}).get("policy")) for name, result in results.items()})
     return nodes
 
 

@@ -46,6 +46,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         cause=model.cause,
         cells=cells,
+        change_tally=model.change_tally,
         timeline=model.timeline,
         inline_code=_inline_code,
         runbook_name=_runbooks.name_of,
@@ -87,6 +88,8 @@ def render_html(report: Json) -> str:
         ranked=model.worst_first(nodes),
         anchors={name: f"node-{number}" for number, name in enumerate(nodes)},
         distributions=plots.distributions(nodes),
+        change_titles=model.CHANGE_TITLES,
+        most_changes=model.MOST_CHANGES,
         gaps=model.minor_gaps(report),
         runbooks={name: _runbooks.blocks(name) for name in linked},
     )

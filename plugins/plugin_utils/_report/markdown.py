@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
-from .model import Json, bundle_lines, cause, lines_on_jobs, lines_on_tests, minor_gaps, noteworthy, tally, timeline
+from .model import (
+    MOST_CHANGES,
+    Json,
+    bundle_lines,
+    cause,
+    change_lines,
+    change_tally,
+    lines_on_jobs,
+    lines_on_tests,
+    minor_gaps,
+    noteworthy,
+    tally,
+    timeline,
+)
 from .text import code_block, markdown
 
 
@@ -13,6 +26,9 @@ def render_markdown(report: Json) -> str:
     if listed:
         rows = [f"| {markdown(name)} | {n['status']} | {n['action']} | {markdown(cause(n))} |" for name, n in listed]
         parts.append("\n".join(["| Node | Status | Action | Why |", "|---|---|---|---|", *rows]))
+    if change_tally(report):
+        parts += ["## What changed", f"{markdown(change_tally(report))}."]
+        parts.append("\n".join(f"- {markdown(line)}" for line in change_lines(report, MOST_CHANGES)))
     parts += _actions(report) + (["## Do this next"] if report["next_steps"] else [])
     for number, step in enumerate(report["next_steps"], 1):
         parts += [f"**{number}. {step['title']}:** {markdown(', '.join(step['nodes']))}. {step['advice']}"]

@@ -13,6 +13,8 @@ from .steps import next_steps
 
 SCHEMA = 1
 SYMBOLS = {"healthy": "✓", "degraded": "▲", "unknown": "?", "faulty": "✕"}
+CHANGE_TITLES = {"new": "New", "open": "Still open", "resolved": "Resolved", "not_checked": "Not checked again"}
+MOST_CHANGES = 200  # of one kind, on a page
 
 Json = dict[str, Any]
 
@@ -31,6 +33,8 @@ def build_report(
         "next_steps": next_steps(dict(worst_first(ordered)), inventories),
         "check_mode": False,
         "finished": True,
+        "part_of": None,
+        "changes": None,
         "actions": {},
         "failures": [],
         "notes": [],
@@ -73,6 +77,25 @@ def cause(node: Json) -> str:
 def tally(report: Json) -> str:
     counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items() if count)
     return f"{len(report['nodes'])} node{'s' * (len(report['nodes']) != 1)}: {counts}"
+
+
+def change_tally(report: Json) -> str:
+    """Empty for a first run."""
+    changes = report["changes"]
+    if not changes or not changes["previous_run"]:
+        return ""
+    counts = [f"{len(changes[kind])} {title.lower()}" for kind, title in CHANGE_TITLES.items() if changes[kind]]
+    return f"Since {changes['previous_run']}: {', '.join(counts) or 'no change'}"
+
+
+def change_lines(report: Json, most: int) -> list[str]:
+    """What is new, and what is resolved."""
+    lines = []
+    for kind in ("new", "resolved") if change_tally(report) else ():
+        items, title = report["changes"][kind], CHANGE_TITLES[kind]
+        lines += [f"{title} on {item['node']}: {item['headline']}" for item in items[:most]]
+        lines += [f"{title}: {len(items) - most} more"] * (len(items) > most)
+    return lines
 
 
 def timeline(node: Json) -> list[tuple[str, str, str]]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from ...module_utils import _runs
+from ...module_utils import _open_findings, _runs
 from .html import certificate_path, render_certificate, render_html
 from .junit import render_junit
 from .markdown import render_markdown
@@ -23,7 +23,7 @@ COPIED_VARIABLES = (
     *("ansible_python_interpreter", "ansible_ssh_private_key_file", "ansible_ssh_executable"),
     *("gpufleet_root", "gpufleet_tool_path", "gpufleet_timeout", "gpufleet_expected", "gpufleet_policy"),
     *("gpufleet_state_dir", "gpufleet_scheduler_name", "gpufleet_allow_reset", "gpufleet_report_note"),
-    *("gpufleet_profile", "gpufleet_test_group"),
+    *("gpufleet_profile", "gpufleet_test_group", "gpufleet_metrics_dir"),
 )
 
 
@@ -43,6 +43,7 @@ def new_run_folder(output_dir: str, created: str, playbook: str) -> Path:
 
 def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[str, Any]]) -> None:
     files = [*write_report(folder, report), "inventory.yml", *(report["reliability"] or {}).get("files", ())]
+    files += [_open_findings.FILE_NAME] if report["changes"] else []
     write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
     bundles = {name: [one["path"] for one in entry["files"]] for name, entry in report["bundles"].items()}
     statuses = {name: node["status"] for name, node in report["nodes"].items()}

@@ -4,11 +4,24 @@ from __future__ import annotations
 
 import textwrap
 
-from .model import Json, bundle_lines, cause, lines_on_jobs, lines_on_tests, minor_gaps, noteworthy, steps_taken, tally
+from .model import (
+    Json,
+    bundle_lines,
+    cause,
+    change_lines,
+    change_tally,
+    lines_on_jobs,
+    lines_on_tests,
+    minor_gaps,
+    noteworthy,
+    steps_taken,
+    tally,
+)
 from .text import printable
 
 MAX_ROWS = 40
 _MAX_GAPS = 3
+_MAX_CHANGES = 5
 _WIDTH = 120
 
 
@@ -24,6 +37,7 @@ def footer(report: Json, folder: str | None) -> list[str]:
     lines += [f"Not checked on {len(names)}: {check} ({why})" for check, why, names in minor_gaps(report)[:_MAX_GAPS]]
     lines += lines_on_tests(report)[:MAX_ROWS]
     lines += bundle_lines(report)[:MAX_ROWS]
+    lines += [change_tally(report), *change_lines(report, _MAX_CHANGES)]
     lines += [tally(report), *lines_on_jobs(report), report["note"], f"Report: {folder}/report.html" if folder else ""]
     lines += [f"Reliability: {folder}/reliability.html"] if folder and report["reliability"] else []
     return [printable(line) for line in lines if line]

@@ -35,3 +35,7 @@ gpufleet_keep_runs: null
 gpufleet_all_reduce_program: all_reduce_perf
 gpufleet_reconnect_timeout: 600
 gpufleet_job_id: null
+gpufleet_part_of: null
+gpufleet_webhook_url: null
+gpufleet_webhook_format: slack
+gpufleet_metrics_dir: null

@@ -152,3 +152,17 @@ argument_specs:
       gpufleet_job_id:
         description: One job, for job_failures.yml or slow_job.yml. A Slurm job's id, or a pod as NAMESPACE/NAME.
         type: raw
+      gpufleet_part_of:
+        description: A name that all slices of one triage share. Each stores its part under it, for merge_slices.yml.
+        type: raw
+      gpufleet_webhook_url:
+        description: Where changes are posted. By default the controller's environment variable C(GPUFLEET_WEBHOOK_URL).
+        type: str
+      gpufleet_webhook_format:
+        description: A text that Slack and its look-alikes take, or the changes as data.
+        type: str
+        choices: [slack, json]
+        default: slack
+      gpufleet_metrics_dir:
+        description: The folder of node-exporter's textfile collector on each node. Without it no metrics are written.
+        type: str

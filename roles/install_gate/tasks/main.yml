@@ -40,6 +40,7 @@
         policy: "{{ gpufleet_policy }}"
         expected: "{{ gpufleet_expected }}"
         hooks: "{{ gpufleet_gate_hooks }}"
+        metrics_dir: "{{ gpufleet_metrics_dir | default(omit, true) }}"
         drains: "{{ gpufleet_gate_drains }}"
         max_drained: "{{ gpufleet_max_drained | string }}"
         scheduler_tool_path: "{{ gpufleet_scheduler_tool_path }}"

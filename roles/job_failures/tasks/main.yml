@@ -20,7 +20,20 @@
   ignore_unreachable: true
   register: gpufleet_triage
 
-# The report lists a failure, and then fails the play.
+# The report lists a failure of the next three tasks, and then fails the play.
+- name: Read the job history back from the archive
+  gpufleet.diagnostics.keep_job_history:
+    archive_dir: "{{ gpufleet_archive_dir }}"
+    output_dir: "{{ gpufleet_output_dir }}"
+    store: false
+  delegate_to: "{{ gpufleet_archive_host or 'localhost' }}"
+  when: gpufleet_archive_host is truthy
+  become: false
+  run_once: true
+  ignore_errors: true
+  ignore_unreachable: true
+  register: _gpufleet_history_read
+
 - name: Join them with the failed jobs # noqa: ignore-errors
   gpufleet.diagnostics.reliability_report:
     job_id: "{{ gpufleet_job_id | default(omit, true) }}"
@@ -46,6 +59,19 @@
   ignore_unreachable: true
   register: _gpufleet_draft
 
+- name: Store the job history in the archive
+  gpufleet.diagnostics.keep_job_history:
+    archive_dir: "{{ gpufleet_archive_dir }}"
+    output_dir: "{{ gpufleet_output_dir }}"
+    store: true
+  delegate_to: "{{ gpufleet_archive_host or 'localhost' }}"
+  when: gpufleet_archive_host is truthy
+  become: false
+  run_once: true
+  ignore_errors: true
+  ignore_unreachable: true
+  register: _gpufleet_history_stored
+
 - name: Report
   ansible.builtin.import_role:
     name: gpufleet.diagnostics.triage
@@ -53,5 +79,5 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: job_failures
-    _gpufleet_changes: [_gpufleet_draft]
+    _gpufleet_changes: [_gpufleet_history_read, _gpufleet_draft, _gpufleet_history_stored]
     _gpufleet_drafted: true

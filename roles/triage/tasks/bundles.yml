@@ -6,6 +6,7 @@
     playbook: "{{ _gpufleet_playbook | default('triage') }}"
     changes: "{{ _gpufleet_changes | default([]) }}"
     bundle: "{{ _gpufleet_collects }}"
+    part_of: "{{ _gpufleet_part_of | default(omit, true) }}"
     output_dir: "{{ gpufleet_output_dir }}"
     note: "{{ gpufleet_report_note }}"
   run_once: true

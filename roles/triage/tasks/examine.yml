@@ -30,6 +30,7 @@
     drained: "{{ gpufleet_scheduler == 'none' or _gpufleet_cluster.nodes[_gpufleet_name].idle | default(false) }}"
     remember: "{{ _gpufleet_remember | default(true) }}"
     bundle: "{{ _gpufleet_collects | default('never') }}"
+    metrics_dir: "{{ gpufleet_metrics_dir | default(omit, true) }}"
     pack_facts: true
   vars:
     _gpufleet_name: "{{ gpufleet_scheduler_name or inventory_hostname }}"
