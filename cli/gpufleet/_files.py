@@ -47,12 +47,16 @@ def read_file(path: str, jobs: Scanner | None = None) -> SavedFile | Bundle:
             raise UserError(f"cannot read {name}: {error.strerror}") from error
 
 
-def read_yaml(path: str) -> Any:
+def read_text(path: str, language: str) -> str:
     file = read_file(path)
     if not isinstance(file, SavedFile) or not isinstance(file.content, str):
-        raise UserError(f"{path} is a node's evidence, where YAML is expected")
+        raise UserError(f"{path} is a node's evidence, where {language} is expected")
+    return clean(file.content)
+
+
+def read_yaml(path: str) -> Any:
     try:
-        return yaml.safe_load(clean(file.content))
+        return yaml.safe_load(read_text(path, "YAML"))
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
 

@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils import _fit
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fit import GIB, GPU_MEMORY, Workload
 
 from ._exit import UserError
-from ._files import read_yaml
+from ._files import read_text
 
 _EXIT_CODES = {"fits": 0, "tight": 1, "does not fit": 2}
 # Our option: its names in a Hugging Face config.json.
@@ -21,10 +21,11 @@ _CONFIG_KEYS = {
     "layers": ("num_hidden_layers", "n_layer"),
     "hidden": ("hidden_size", "n_embd"),
     "heads": ("num_attention_heads", "n_head"),
-    "kv_heads": ("num_key_value_heads",),
+    "kv_heads": ("num_key_value_heads", "num_kv_heads"),
     "head_size": ("head_dim",),
     "vocabulary": ("vocab_size",),
 }
+_LATENT_KEYS = ("kv_lora_rank", "qk_rope_head_dim")
 _USUAL_VOCABULARY = 128_000
 
 
@@ -55,7 +56,7 @@ def fit(arguments: argparse.Namespace) -> int:
 def _capacity_mib(gpu: str) -> float:
     name = re.sub(r"[ _]", "-", gpu.lower())
     size = re.fullmatch(r"(\d{1,4}(?:\.\d+)?)-?gi?b?", name)
-    name = re.sub(r"^(a100|h100)-80(?:gb)?$|^(v100)-32(?:gb)?$", r"\1\2", name).removesuffix("gb")
+    name = re.sub(r"^(a100|h100)-80$|^(v100)-32$", r"\1\2", re.sub(r"(?<=\d)gi?b?$", "", name))
     if size and float(size.group(1)):
         return float(size.group(1)) * 1024
     if name not in GPU_MEMORY:
@@ -71,11 +72,27 @@ def _count(text: str) -> float:
     return count
 
 
-def _shape(arguments: argparse.Namespace) -> dict[str, Any]:
-    config = read_yaml(arguments.config) if arguments.config else {}
+def _config(path: str) -> dict[str, Any]:
+    try:
+        config = json.loads(read_text(path, "JSON"))
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{path} is not valid JSON: {error}") from error
     config = config.get("text_config", config) if isinstance(config, dict) else None
     if not isinstance(config, dict):
-        raise UserError(f"{arguments.config} is not a model's config.json")
+        raise UserError(f"{path} is not a model's config.json")
+    for key in (key for keys in (*_CONFIG_KEYS.values(), _LATENT_KEYS) for key in keys if config.get(key) is not None):
+        if not re.fullmatch(r"[1-9]\d{0,8}(\.0)?", str(config[key])):
+            raise UserError(f"{path}: {key} must be a whole number above 0, not {config[key]!r}")
+        config[key] = int(float(config[key]))
+    if config.get("multi_query") and not config.get("new_decoder_architecture"):
+        config["num_key_value_heads"] = 1
+    if config.get("kv_lora_rank"):  # one latent vector stands for the keys and the values of all heads
+        config.update(num_key_value_heads=1, head_dim=sum(config.get(key) or 0 for key in _LATENT_KEYS) // 2)
+    return config
+
+
+def _shape(arguments: argparse.Namespace) -> dict[str, Any]:
+    config = _config(arguments.config) if arguments.config else {}
     shape = {
         option: next((v for v in (getattr(arguments, option), *map(config.get, keys)) if v is not None), None)
         for option, keys in _CONFIG_KEYS.items()
@@ -109,6 +126,7 @@ def _workload(arguments: argparse.Namespace) -> tuple[Workload, list[str]]:
         layers,
         hidden,
         kv_width=heads * head_size if heads else hidden,
+        kv_heads=heads or max(1, hidden // head_size),
         vocabulary=shape["vocabulary"] or _USUAL_VOCABULARY,
         training=training,
         gpus=gpus,

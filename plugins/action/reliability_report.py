@@ -50,7 +50,7 @@ class ActionModule(ActionBase):
         try:
             period = choose(options["since"], options["until"], options["compare_date"], options["compare_days"], now)
             with history.opened(path, keep=False) as stored:
-                known = [] if options["job_id"] else stored.keys_with_logs(period.since)
+                known = [] if options["job_id"] else stored.keys_with_logs(period.since, options["log_patterns"])
             arguments = {key: options[key] for key in _OF_THE_ACCOUNTING if options[key] is not None}
             arguments.update(since=period.since, until=period.until, known=known, pack=True)
             accounting = intake.call_with_clock(self, "slurm_jobs_info", arguments, task_vars)
@@ -58,7 +58,7 @@ class ActionModule(ActionBase):
                 raise ValueError(accounting["msg"])
             with history.opened(path, keep=not self._task.check_mode) as stored:
                 notes = intake.enter(stored, accounting, _timelines(task_vars, options["variable"]), time.time())
-                report, lines = _judge(stored, options, period, notes)
+                report, lines = _judge(stored, options, period, notes, accounting)
             folder = new_run_folder(options["output_dir"], iso_time(now), "job_failures")
             files = write_reliability(folder, report, options["note"])
         except (history.HistoryError, OSError, ValueError) as error:
@@ -77,15 +77,19 @@ def _timelines(task_vars: Any, variable: str) -> dict[str, Json]:
     }
 
 
-def _judge(stored: history.History, options: Json, period: Period, notes: list[str]) -> tuple[Json, list[str]]:
+def _judge(
+    stored: history.History, options: Json, period: Period, notes: list[str], accounting: Json
+) -> tuple[Json, list[str]]:
     job_id = options["job_id"]
-    records = stored.records_of(job_id) if job_id else stored.records(period.since, period.until)
+    records = (
+        stored.records_of(job_id, intake.ids_in(accounting)) if job_id else stored.records(period.since, period.until)
+    )
     if job_id and not records.jobs:
         raise ValueError(f"Slurm's accounting has no job {job_id} that has started")
     if job_id:
         ends = [job.end or time.time() for job in records.jobs]
         period = Period(min(job.start for job in records.jobs) - 1, max(ends), None, 0)
-    notes += intake.keep_gpu_jobs(records)
+    notes += intake.keep_gpu_jobs(records, stored.knows_gpus())
     at = Checkpoints(60 * options["checkpoint_interval_minutes"], 60 * options["checkpoint_cost_minutes"])
     verdicts = reliability.judge_period(records, period, options["clock_skew_seconds"])
     report = reliability.build(records, verdicts, period, at, notes)

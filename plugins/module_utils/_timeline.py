@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from typing import Iterator
+from typing import Iterator, Mapping
 
+from ._capture import Capture
 from ._facts.kernel import sample_lines
 from ._facts.model import Facts
 from ._ledger.records import Ledger
 from ._ledger.update import fault_of
 from ._parsers.kernel_log import Event
+from ._parsers.log_stamps import read_stamp
 from ._policy import Policy
 from ._rules.episodes import Episode, incidents_of, judge_incident
 
@@ -25,6 +28,7 @@ _MOST = 2000
 SURVIVABLE_XIDS = ("xid.63", "xid.64", "xid.92", "xid.154")
 _WHOLE_NODE_FAULTS = ("lost GPU", "NVSwitch")
 _SAME_S = 2
+_KERNEL_LOGS = ("journal_history", "journal", "dmesg", "syslog")
 
 
 @dataclass
@@ -73,13 +77,22 @@ def timeline(facts: Facts, ledger: Ledger, policy: Policy) -> list[Incident]:
     return sorted(by_worth, key=lambda one: one.time)
 
 
-def read_from(facts: Facts) -> float | None:
-    """The earliest moment that the kernel log is known to cover; None if it could not be read."""
-    log = facts.kernel_log
-    if log is None:
+def read_from(facts: Facts, captures: Mapping[str, Capture]) -> float | None:
+    """The kernel log's first line, since a journal is vacuumed and dmesg wraps. None if it could not be read."""
+    if facts.kernel_log is None:
         return None
-    stamps = [event.stamp.epoch for event in log.events if event.stamp.epoch]
-    return min([*stamps, facts.host.booted_at or facts.host.now or 0])
+    texts = (captures[name].stdout for name in _KERNEL_LOGS if name in captures and captures[name].ok)
+    moments = [*(event.stamp.epoch for event in facts.kernel_log.events), *(_first(text, facts) for text in texts)]
+    return min(filter(None, moments), default=facts.host.now)
+
+
+def _first(text: str, facts: Facts) -> float | None:
+    line, host = text.partition("\n")[0], facts.host
+    journal = re.search(r'"__REALTIME_TIMESTAMP" ?: ?"(\d{1,18})"', line)
+    if journal:
+        return int(journal.group(1)) / 1e6
+    stamp = read_stamp(line[:120], host.now, host.utc_offset_s)
+    return stamp.epoch or (host.booted_at + stamp.uptime_s if host.booted_at and stamp.uptime_s is not None else None)
 
 
 def _boots(facts: Facts, events: list[Event]) -> list[float]:

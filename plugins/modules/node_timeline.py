@@ -66,7 +66,7 @@ def main() -> None:
     facts, result = examination.look.facts, examination.verdict()
     found = {
         "incidents": timeline(facts, examination.ledger, policy),
-        "from": read_from(facts),
+        "from": read_from(facts, examination.snapshot.looks[0]),
         "gpus": len(facts.gpus),
     }
     result.update(timeline=packed(found), packed_facts=json.dumps(result.pop("facts"), separators=(",", ":")))

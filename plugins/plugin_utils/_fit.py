@@ -53,6 +53,7 @@ class Workload:
     gpus: int = 1
     tensor_parallel: int = 1
     pipeline_parallel: int = 1
+    kv_heads: int = _MOST_GPUS
 
 
 class Term(NamedTuple):
@@ -110,9 +111,11 @@ def _training(work: Workload) -> list[Term]:
 def _inference(work: Workload) -> list[Term]:
     cache = [(2, ""), (work.layers, "layers"), (work.kv_width, "wide"), (work.sequence * work.batch, "tokens")]
     one_layer = [(work.sequence, "tokens"), (work.hidden, "wide"), (34, "bytes")]
+    # Tensor parallelism splits the cache by heads, and beyond those copies it.
+    sharing = min(work.gpus, work.kv_heads * work.pipeline_parallel)
     return [
         _product("weights", [(work.parameters, "parameters"), (BYTES[work.dtype], "bytes")], work.gpus),
-        _product("KV cache", [*cache, (BYTES[work.kv_dtype], "bytes")], work.gpus),
+        _product("KV cache", [*cache, (BYTES[work.kv_dtype], "bytes")], sharing),
         _product("activations", one_layer, work.gpus),
     ]
 

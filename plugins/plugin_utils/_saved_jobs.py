@@ -69,7 +69,7 @@ def _explaining(job: Diagnosis, incidents: list[Json]) -> Json | None:
         for one in incidents
         if one["action"] in _STOP_JOBS and not {f"xid.{code}" for code in one["codes"] or [79]} <= set(SURVIVABLE_XIDS)
     ]
-    return next((one for one in reversed(fatal) if _fits(job, one)), None)
+    return next((one for one in fatal if _fits(job, one)), None)
 
 
 def _fits(job: Diagnosis, incident: Json) -> bool:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 import io
+import math
 import os
+import pwd
 import re
 import time
 from typing import Container, Sequence
@@ -37,7 +39,7 @@ def query(host: Node, since: float, until: float, job_id: str | None) -> list[tu
     )
     if not capture.ok or capture.truncated:
         raise SacctError(f"sacct printed more than {MOST_BYTES >> 20} MiB" if capture.truncated else capture.problem)
-    return sacct.parse(capture.stdout.split("\n"))
+    return _seen_at(sacct.parse(capture.stdout.split("\n")), time.time())
 
 
 def read_export(path: str) -> list[tuple[Job, Origin]]:
@@ -47,11 +49,18 @@ def read_export(path: str) -> list[tuple[Job, Origin]]:
             if os.fstat(file.fileno()).st_size > MOST_BYTES:
                 raise SacctError(f"it is larger than {MOST_BYTES >> 20} MiB")
             wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            return sacct.parse(io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "replace"), time.mktime)
+            jobs = sacct.parse(io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "replace"), time.mktime)
+            return _seen_at(jobs, max((job.end or job.start for job, _ in jobs), default=0))
     except OSError as error:
         raise SacctError(f"{path}: {error.strerror}") from error
     except SacctError as error:
         raise SacctError(f"{path}: {error}") from error
+
+
+def _seen_at(jobs: list[tuple[Job, Origin]], moment: float) -> list[tuple[Job, Origin]]:
+    for job in (job for job, _ in jobs if job.end is None):
+        job.seen_running = moment
+    return jobs
 
 
 def is_job(job: Job, origin: Origin, wanted: str) -> bool:
@@ -64,23 +73,41 @@ def add_logs(
 ) -> None:
     """Newest first. What is left when the time is up, or the file system hangs, is read by a later run."""
     deadline, stop = time.monotonic() + within_s, None
-    for job, origin in sorted(jobs, key=lambda entry: -(entry[0].end or 0)):
+    next_attempts: dict[str, float] = {}
+    for job, origin in sorted(jobs, key=lambda entry: -(entry[0].end or math.inf)):
+        next_attempt, next_attempts[job.id] = next_attempts.get(job.id, math.inf), job.start
         if not job.suspect or job.key in known:
             continue
         stop = stop or ("the time for reading logs was used up" if time.monotonic() > deadline else None)
         try:
-            job.log_problem = stop or _add_log(host, job, origin, patterns_for(job, origin, patterns))
+            job.log_problem = stop or _add_log(host, job, origin, patterns, next_attempt)
         except TimeoutError:
             job.log_problem = stop = "the file system with the logs gave no answer"
 
 
-def _add_log(host: Node, job: Job, origin: Origin, patterns: list[str]) -> str | None:
-    end = job.end or job.start
-    found = read_logs(host, patterns, origin.uid, since=job.start - _FILE_CLOCK_SLACK_S)
+def _add_log(host: Node, job: Job, origin: Origin, of_the_site: Sequence[str], next_attempt: float) -> str | None:
+    end, patterns, owner = job.end or job.start, patterns_for(job, origin, of_the_site), _owner(job, origin)
+    if owner is None and not os.geteuid():
+        return "root reads a log only as its job's user, and accounting gives no UID and no known User"
+    found = read_logs(host, patterns, owner, since=job.start - _FILE_CLOCK_SLACK_S)
     if not found.modified:
         return "; ".join(found.problems[:2]) or f"no file matches {' or '.join(patterns[:3]) or 'any pattern'}"
-    shared = [place for place, modified in enumerate(found.modified) if modified > end + _FILE_CLOCK_SLACK_S]
-    result = diagnose(found.scanner, Window(job.start, end, (time.localtime(end).tm_gmtoff, 0), shared))
+    # A file with the job's id in its path is that job's, however late it was copied or touched.
+    own_name = re.compile(rf"(?<!\d)(?:{re.escape(origin.raw_id)}|{re.escape(job.id)})(?!\d)")
+    shared = [
+        place
+        for place, ((path, _), modified) in enumerate(zip(found.scanner.files, found.modified))
+        if modified >= next_attempt or (modified > end + _FILE_CLOCK_SLACK_S and not own_name.search(path))
+    ]
+    result = diagnose(found.scanner, Window(job.start, end, (time.localtime(end).tm_gmtoff, 0), shared, next_attempt))
     result.files = result.files[:8]
-    job.log = plain(result)
-    return "; ".join(found.problems[:2]) or None
+    job.log, job.log_patterns = plain(result), list(of_the_site)
+    later = [f"it was written to later, so {', '.join(result.left_out)} may be another run's"] * bool(result.left_out)
+    return "; ".join([*later, *found.problems][:2]) or None
+
+
+def _owner(job: Job, origin: Origin) -> int | None:
+    try:
+        return pwd.getpwnam(job.user).pw_uid if origin.uid is None else origin.uid
+    except (KeyError, ValueError):
+        return None

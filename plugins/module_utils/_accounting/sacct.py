@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import calendar
+import csv
 import functools
+import itertools
 import re
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable, Iterator, Sequence
@@ -19,6 +21,7 @@ _FAILED = ("FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT", "BOOT_FAIL", "DEAD
 _PERHAPS_FAILED = ("CANCELLED", "REQUEUED")
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](\d\d):(\d\d):(\d\d)")
 _SHAPES = {"jobid": r"\d", "state": r"[A-Z_]{4}", "uid": r"\d*$", "start": r"\d|Unknown|None|$"}
+_UNQUOTED = "<<0000000000000000>>"
 _MOST_LINES_IN_A_RECORD = 2000
 
 ToEpoch = Callable[[Any], float]
@@ -45,6 +48,12 @@ class Job:
     failed_node: str | None = None
     log: dict[str, Any] | None = None  # a Diagnosis
     log_problem: str | None = None  # why there is none
+    log_patterns: list[str] = field(default_factory=list)  # the site's, when the log was read
+    seen_running: float | None = None  # for one without an end: when it was last known to run
+
+    @property
+    def last_moment(self) -> float:
+        return self.end or self.seen_running or self.start
 
     @property
     def failed(self) -> bool:
@@ -84,8 +93,10 @@ def parse(lines: Iterable[str], to_epoch: ToEpoch = calendar.timegm) -> list[tup
     """The first line is the header. Jobs that never started are left out, and steps are folded into their jobs."""
     found: list[tuple[Job, Origin]] = []
     latest: dict[str, tuple[Job, Origin]] = {}
+    only_steps = None
     for row in records(lines):
         job_id, _, step = row["jobid"].partition(".")
+        only_steps = bool(step) and only_steps is not False
         state = row["state"].split(" ")[0].rstrip("+")
         start = _time(row["start"], to_epoch)
         if step and job_id in latest:
@@ -97,6 +108,8 @@ def parse(lines: Iterable[str], to_epoch: ToEpoch = calendar.timegm) -> list[tup
             latest.pop(job_id, None)
             if start is not None and not row["nodelist"].startswith("None"):
                 found.append(latest.setdefault(job_id, _job(row, state, start, to_epoch)))
+    if only_steps:
+        raise SacctError("every JobID is a step's, such as 101.0; a spreadsheet does that to the ids of jobs")
     return found
 
 
@@ -131,6 +144,13 @@ def records(lines: Iterable[str]) -> Iterator[dict[str, str]]:
     delimiter = re.search(r"\|#?|[^\w\s]{2}\w{16}[^\w\s]{2}|[;\t,]", header)
     if not delimiter:
         raise SacctError("it has no header line with JobID; save it with sacct --parsable2, without --noheader")
+    if delimiter.group() in ",;\t" or header.startswith('"'):  # a spreadsheet's, with quotes
+        rows = csv.reader(itertools.chain([header], rest), delimiter=delimiter.group()[0])
+        try:
+            yield from records(_UNQUOTED.join(row) for row in rows)
+        except csv.Error as error:
+            raise SacctError(f"it is not valid CSV: {error}") from error
+        return
     names = [name.strip().lower() for name in header.rstrip("\r\n").split(delimiter.group())]
     names = ["jobid" if name == "jobidraw" and "jobid" not in names else name for name in names]
     for name in (name for name in _NEEDED if name not in names):
@@ -138,7 +158,7 @@ def records(lines: Iterable[str]) -> Iterator[dict[str, str]]:
     held: list[str] = []
     separators = 0
     for line in (line.rstrip("\r\n") for line in rest):
-        if held or (line.strip() and line != header.rstrip("\r\n")):
+        if held or (line.replace(delimiter.group(), "").strip() and line != header.rstrip("\r\n")):
             held.append(line)
             separators += line.count(delimiter.group())
         if separators >= len(names) - 1:

@@ -45,6 +45,14 @@ class Files:
                     os.remove(draft)
         self.account.did("write", what)
 
+    def rename(self, path: str, new: str, what: str, keep: bool = False) -> None:
+        """A link stays a link, and a file keeps its owner and mode. With `keep`, the old name stays too."""
+        if not self.check and keep:
+            os.link(path, new, follow_symlinks=False)
+        elif not self.check:
+            os.replace(path, new)
+        self.account.did("write", what)
+
     def remove(self, path: str, what: str) -> None:
         if os.path.lexists(path):
             with contextlib.suppress(FileNotFoundError):

@@ -58,7 +58,20 @@ def earlier_scripts(text: str, gate_dir: str) -> dict[str, list[str]]:
         if any(path.startswith(f"{gate_dir}/") for path in paths):
             line = f"{KEYS[hook]}={gate_dir}/{hook}{_OURS}"
             raise ConfError(f"write the gate's line as '{line}', and a script that it replaces as '{_WAS}KEY=PATH'")
-    return earlier
+    # A program that the site has switched off stays off.
+    return earlier if _runs_health_checks(restored(text)) else {**earlier, "health_check": []}
+
+
+def _runs_health_checks(text: str) -> bool:
+    return values_of(text, "HealthCheckInterval")[-1:] not in ([], ["0"])
+
+
+def _submit_plugins(text: str) -> list[str]:
+    return [name for value in values_of(text, "JobSubmitPlugins")[-1:] for name in value.split(",")]
+
+
+def runs_lua(text: str) -> bool:
+    return bool({"lua", "job_submit/lua"} & set(_submit_plugins(text)))
 
 
 def wanted_settings(text: str, gate_dir: str, hooks: Sequence[str], interval_s: int, admission: bool) -> dict[str, str]:
@@ -66,11 +79,10 @@ def wanted_settings(text: str, gate_dir: str, hooks: Sequence[str], interval_s: 
     settings = {
         KEYS[hook]: f"{gate_dir}/{hook}" for hook in hooks if hook == "health_check" or not drop_in(earlier[hook])
     }
-    if "health_check" in hooks and values_of(own, "HealthCheckInterval")[-1:] in ([], ["0"]):
+    if "health_check" in hooks and not _runs_health_checks(own):
         settings["HealthCheckInterval"] = str(interval_s)
-    plugins = [name for value in values_of(own, "JobSubmitPlugins")[-1:] for name in value.split(",")]
-    if admission and not {"lua", "job_submit/lua"} & set(plugins):
-        settings["JobSubmitPlugins"] = ",".join([*plugins, "lua"])
+    if admission and not runs_lua(own):
+        settings["JobSubmitPlugins"] = ",".join([*_submit_plugins(own), "lua"])
     return settings
 
 

@@ -14,7 +14,7 @@ from . import slurm_conf
 from .files import Files, content
 from .slurm_conf import KEYS
 
-SCRIPT, SITE_SCRIPT = "job_submit.lua", "job_submit.site.lua"
+SCRIPT, SITE_SCRIPT, UNUSED_SCRIPT = "job_submit.lua", "job_submit.site.lua", "job_submit.unused.lua"
 SCRIPT_MARK = "-- Written by gpufleet's install_gate.yml"
 PROBE = "gpufleet:probe"
 
@@ -91,29 +91,31 @@ def edit(path: str, wanted: Mapping[str, Any] | None, files: Files) -> None:
 
 
 def place_script(conf: str, script: str, files: Files) -> None:
-    ours, sites = (os.path.join(os.path.dirname(conf), name) for name in (SCRIPT, SITE_SCRIPT))
-    there, kept = content(ours), content(sites)
+    ours, sites, unused = (os.path.join(os.path.dirname(conf), name) for name in (SCRIPT, SITE_SCRIPT, UNUSED_SCRIPT))
+    there = content(ours)
     if there is not None and not there.startswith(SCRIPT_MARK.encode()):
-        if kept not in (None, there):  # the site has put a new one in place of ours
-            files.write(f"{sites}.{int(time.time())}", kept or b"", 0o644, f"a copy of the former {SITE_SCRIPT}")
-        files.write(sites, there, 0o644, f"the site's own script, as {SITE_SCRIPT}")
+        # One that Slurm was not running must not come to life.
+        aside = sites if slurm_conf.runs_lua(slurm_conf.restored(_text(conf) or "")) else unused
+        if content(aside) not in (None, there):  # the site has put a new one in place of ours
+            files.rename(aside, f"{aside}.{int(time.time())}", f"a copy of the former {os.path.basename(aside)}")
+        if content(aside) != there:
+            files.rename(ours, aside, f"the site's own script, as {os.path.basename(aside)}", keep=True)
     if os.path.islink(ours) and not files.check:  # or the site's file would be written through it
         os.remove(ours)
     files.write(ours, script.replace("@SITE_SCRIPT@", sites).encode(), 0o644, SCRIPT)
 
 
 def remove_script(conf: str, files: Files) -> None:
-    ours, sites = (os.path.join(os.path.dirname(conf), name) for name in (SCRIPT, SITE_SCRIPT))
+    ours, sites, unused = (os.path.join(os.path.dirname(conf), name) for name in (SCRIPT, SITE_SCRIPT, UNUSED_SCRIPT))
     if (content(ours) or b"").startswith(SCRIPT_MARK.encode()):
-        kept = content(sites)
-        in_use = "lua" in ",".join(slurm_conf.values_of(_text(conf) or "", "JobSubmitPlugins"))
-        if kept is None and in_use and not files.check:  # slurmctld would not start without one
+        in_use = slurm_conf.runs_lua(_text(conf) or "")
+        kept = next((path for path in (sites, *[unused] * (not in_use)) if os.path.exists(path)), None)
+        if kept:
+            files.rename(kept, ours, f"the site's own {SCRIPT}")
+        elif in_use and not files.check:  # slurmctld would not start without one
             files.write(ours, _EMPTY_SCRIPT.encode(), 0o644, f"a {SCRIPT} that lets every job in")
-        elif kept is None:
-            files.remove(ours, SCRIPT)
         else:
-            files.write(ours, kept, 0o644, f"the site's own {SCRIPT}")
-            files.remove(sites, SITE_SCRIPT)
+            files.remove(ours, SCRIPT)
 
 
 def reconfigure(host: Node, conf: str, files: Files, nodes_changed: bool) -> None:

@@ -10,10 +10,22 @@ from . import cuda_memory
 from .messages import Message
 from .order import Clock, Window, last_run
 from .scanner import Scanner
-from .signatures import AMBIGUOUS, CAPTURE_MORE, ENDING, EXCEPTION, FAULT, NOTICE, SIGNATURES, SYMPTOM, WATCHDOG
+from .signatures import (
+    AMBIGUOUS,
+    CAPTURE_MORE,
+    ENDING,
+    EXCEPTION,
+    FAULT,
+    NOTICE,
+    PASSED_ON,
+    SIGNATURES,
+    SYMPTOM,
+    WATCHDOG,
+)
 
 _SURVIVED_S = 1800  # beyond the watchdog's own delay
 _SURVIVED_BYTES = 1024 * 1024
+_FLUSHED_BYTES = 128 * 1024  # more progress than the ranks' buffers can still have held
 _LAST_WORDS_BYTES = 2048
 _EVIDENCE = 8
 _KILLS = ("slurm_cancelled", "slurm_time_limit")
@@ -45,6 +57,7 @@ class Diagnosis:
     capture_more: list[str] = field(default_factory=list)
     runbook: str | None = None
     files: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # faults without a time, in a file that others wrote to as well
 
 
 def diagnose(scanner: Scanner, window: Window | None = None) -> Diagnosis:
@@ -54,8 +67,12 @@ def diagnose(scanner: Scanner, window: Window | None = None) -> Diagnosis:
     failure = _last_failure(run, clock, scanner)
     notices = [one for one in _having(run, NOTICE) if SIGNATURES[one.signature].next_step]
     result = Diagnosis(files=[name for name, _ in scanner.files], socket_fallback=scanner.ranks.socket_fallback)
+    undated = (one for one in _having(every, FAULT) if not one.time and not clock.may_be_the_jobs(one))
+    result.left_out = sorted({one.signature for one in undated})
     result.warnings = [_SOCKETS] * result.socket_fallback
     result.warnings += {one.signature: f"{SIGNATURES[one.signature].title}: {one.line}" for one in notices}.values()
+    outlived = [one for one in _having(run, FAULT) if all(one.signature != other.signature for other in failure)]
+    result.warnings += [f"the job went on after {SIGNATURES[one.signature].title}: {one.line}" for one in outlived[:1]]
     lead = _lead(failure) or next(iter(notices), None)
     if lead is None:
         return result
@@ -92,22 +109,38 @@ def _without_the_kill(run: list[Message]) -> list[Message]:
     return [*run[:kill], *later]
 
 
+def _without_caught_ooms(errors: list[Message], scanner: Scanner) -> list[Message]:
+    """A search for the largest batch runs out of memory on purpose, and then trains."""
+    kept: list[Message] = []
+    following: dict[int, tuple[int, bool]] = {}  # by file: where the next error stands, and whether it was caught
+    for message in reversed(errors):
+        position, was_caught = following.get(message.file, (scanner.files[message.file][1], False))
+        near = position - message.position <= _FLUSHED_BYTES
+        caught = message.signature == "cuda_oom" and (was_caught if near else message.steps_follow)
+        following[message.file] = (message.position, caught)
+        kept += [] if caught else [message]
+    return kept[::-1]
+
+
 def _last_failure(run: list[Message], clock: Clock, scanner: Scanner) -> list[Message]:
     """Without the errors that the job caught and outlived."""
-    errors = _having(_without_the_kill(run), FAULT, EXCEPTION, SYMPTOM, ENDING)
+    errors = _without_caught_ooms(_having(_without_the_kill(run), FAULT, EXCEPTION, SYMPTOM, ENDING), scanner)
     # Slurm's lines are left out: their zone may be another.
     timed = [one for one in errors if one.time and not one.signature.startswith("slurm")]
     began = (clock.seconds(timed[-1]) or 0) - max(map(_delay_s, timed)) if timed else 0
     last_fault = {one.file: one.position for one in _having(errors, FAULT)}
-    last_other = {one.file: one.position for one in _having(errors, FAULT, SYMPTOM, ENDING)}
+    last_other = {
+        one.file: one.position for one in _having(errors, FAULT, SYMPTOM, ENDING) if one.signature != PASSED_ON
+    }
 
     def outlived(message: Message) -> bool:
         signature, at = SIGNATURES[message.signature], clock.seconds(message)
-        if signature.cause == "hardware" or signature.role == ENDING:
+        is_traceback = signature.role == EXCEPTION or message.signature == PASSED_ON
+        if signature.cause == "hardware" or (signature.role == ENDING and not is_traceback):
             return False
         if at is not None and began - at > _SURVIVED_S:
             return True
-        if signature.role != EXCEPTION:
+        if not is_traceback:
             return last_fault.get(message.file, 0) - message.position > _SURVIVED_BYTES
         # Programs log tracebacks and go on. One that is fatal ends the file, or something worse follows it.
         ends_file = scanner.files[message.file][1] - message.position <= _LAST_WORDS_BYTES

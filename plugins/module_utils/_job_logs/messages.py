@@ -8,18 +8,26 @@ from typing import Any
 
 from .._parsers.text import MAX_LINE, clean
 from . import cuda_memory
-from .signatures import SIGNATURES
+from .signatures import CUDA_ERROR, FAULT, PASSED_ON, SIGNATURES
 from .times import first_stamp
 
 NCCL_PREFIX = r"(?<![\w.-])([\w.-]{1,100}):(\d{1,10}):\d{1,10} \[(\d{1,3})\] "
 _MOST_CODE_LINES = 8
-# Exceptions that only pass on what happened elsewhere.
-_SECOND_HAND = re.compile(
+# A launcher's own exceptions, and lines that are none.
+_NO_NEWS = re.compile(
     r"ChildFailedError|SignalException|KeyboardInterrupt|SystemExit|CalledProcessError|ProcessExitedException"
-    r"|Dist(?:Backend|Network|Store)Error|NCCL|CUDA error|[Gg]loo|Connection (?:reset|closed)|Broken pipe"
-    r"|is killed by signal|exited unexpectedly|Engine ?[Cc]ore|^Traceback|^File \"|^Thread 0x|^Extension modules"
-    r"|^\[Previous line"
+    r"|^Traceback|^File \"|^Thread 0x|^Extension modules|^\[Previous line"
 )
+_SECOND_HAND = re.compile(
+    r"Dist(?:Backend|Network|Store)Error|NCCL|[Gg]loo|Connection (?:reset|closed)|Broken pipe"
+    r"|is killed by signal|exited unexpectedly|Engine ?[Cc]ore"
+)
+_FROM_CUDA = re.compile(r"CUDA (?:\w+ )?error|CUDA driver init|\[CUDA\]|No CUDA GPUs|cuDNN error|CU(?:DNN|BLAS)_STATUS")
+_FAULT_TEXTS = [
+    text for one in SIGNATURES.values() if one.role == FAULT for text, pattern in one.wordings if not pattern
+]
+PROGRESS = r"\bloss['\"]?[ =:]+\d|\d(?:it/s|s/it)[],]"
+_LEAST_STEPS = 3
 _EXCEPTION_CLASS = re.compile(r"[\w.]+(?:Error|Exception)\b")
 
 
@@ -35,6 +43,7 @@ class Message:
     host: str | None = None
     device: int | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    steps_follow: bool = False
 
 
 def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Message | None:
@@ -50,8 +59,9 @@ def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Me
     line = (start[-MAX_LINE // 2 :] + rest).strip()[:MAX_LINE]
     if name == "python_exception":
         line = _exception(start, after)
-        if not line:
+        if not line or any(text in line for text in _FAULT_TEXTS):  # that is a message of its own
             return None
+        name = PASSED_ON if _SECOND_HAND.search(line) else CUDA_ERROR if _FROM_CUDA.search(line) else name
     elif name == "cuda_oom":
         details = cuda_memory.read_message(after[:1000])
     # PyTorch's own prefix can stand on the line above.
@@ -62,6 +72,7 @@ def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Me
     details.update({"group_rank": int(own[-1])} if own else {})
     stamp = first_stamp(details.pop("time", "") or prefix[-300:])
     message = Message(name, line, time=stamp or first_stamp(after), exact=bool(stamp), details=details)
+    message.steps_follow = name == "cuda_oom" and len(re.findall(PROGRESS, after)) >= _LEAST_STEPS
     message.rank = details.pop("rank", int(rank[-1]) if rank else None)
     message.host = details.pop("host", nccl[-1][0] if nccl else None)
     message.device = details.pop("device", int(nccl[-1][2]) if nccl else None)
@@ -76,7 +87,7 @@ def _exception(start: str, after: str) -> str:
         if not said.startswith("    "):
             # faulthandler lists frames without their code, and no exception follows them.
             is_exception = said[:2].strip() and (count or _EXCEPTION_CLASS.match(said))
-            return said.strip()[:MAX_LINE] if is_exception and not _SECOND_HAND.search(said) else ""
+            return said.strip()[:MAX_LINE] if is_exception and not _NO_NEWS.search(said) else ""
     return ""
 
 

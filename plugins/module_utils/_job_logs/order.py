@@ -19,6 +19,7 @@ class Window(NamedTuple):
     end: float
     zones: Sequence[int]  # the offsets from UTC that its log is likely to use
     shared_files: Sequence[int] = ()  # those that were written to after its end, by another job or attempt
+    next_attempt: float = float("inf")  # when that began
 
 
 class Clock:
@@ -50,7 +51,8 @@ class Clock:
         return [at - zone for zone in zones if self._inside(at - zone)]
 
     def _inside(self, epoch: float) -> bool:
-        return self._window is None or self._window.start - _SLACK_S <= epoch <= self._window.end + _SLACK_S
+        window = self._window
+        return window is None or window.start - _SLACK_S <= epoch <= min(window.end + _SLACK_S, window.next_attempt)
 
 
 def last_run(messages: Sequence[Message], clock: Clock) -> list[Message]:

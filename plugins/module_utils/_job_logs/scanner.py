@@ -7,7 +7,7 @@ import re
 from typing import Iterator
 
 from . import ranks, times
-from .messages import Message, read_message, wordings_by_text
+from .messages import PROGRESS, Message, read_message, wordings_by_text
 
 _WORDINGS = wordings_by_text()
 TEXTS = (*_WORDINGS, *ranks.TEXTS, ranks.COLLECTIVE.decode())
@@ -25,8 +25,9 @@ _BURST_GAP_BYTES, _BURST_GAP_S = 64 * 1024, 120
 _KEPT_OF_A_BURST = 64
 _KEPT = 512
 _JOB_OUTPUT = re.compile(
-    rb"NCCL (?:INFO|version)|\[rank\d+\]|slurmstepd|srun: |\bloss['\"]?[ =:]+\d|\d(?:it/s|s/it)[],]"
-    rb"|(?:INFO|ERROR|WARNING) \d\d-\d\d [\d:]{8} |[IWE]\d{4} [\d:.]{15} \d+ \w+\.(?:cc|py)|torch[./]distributed"
+    rb"NCCL (?:INFO|version)|\[rank\d+\]|slurmstepd|srun: |"
+    + PROGRESS.encode()
+    + rb"|(?:INFO|ERROR|WARNING) \d\d-\d\d [\d:]{8} |[IWE]\d{4} [\d:.]{15} \d+ \w+\.(?:cc|py)|torch[./]distributed"
 )
 
 

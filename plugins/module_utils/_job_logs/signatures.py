@@ -10,9 +10,11 @@ CAUSES = ("hardware", "communication", "config", "user", "unknown")
 FAULT, EXCEPTION, SYMPTOM, ENDING, NOTICE = "fault", "exception", "symptom", "ending", "notice"
 
 WATCHDOG = "nccl_watchdog_timeout"
+# These two are told from a traceback's last line, and have no wording of their own.
+CUDA_ERROR, PASSED_ON = "cuda_error", "passed_on_exception"
 OUT_OF_MEMORY = ("cuda_oom", "host_oom", "vllm_kv_cache", "vllm_gpu_already_in_use", "inference_oom")
 # What a program's bug gives, and also a GPU that fails under it.
-AMBIGUOUS = ("cuda_illegal_access", "cuda_launch_failure")
+AMBIGUOUS = ("cuda_illegal_access", "cuda_launch_failure", CUDA_ERROR)
 
 
 class Signature(NamedTuple):
@@ -48,7 +50,7 @@ SIGNATURES = {
     "cuda_oom": Signature(FAULT, "user", "a CUDA out-of-memory error", "training-oom",
         "Use a smaller batch, activation checkpointing or sharding; gpufleet fit shows what fits.",
         (("CUDA out of memory", ""), ("CUDA error: out of memory", ""), ("Cuda failure 2 'out of memory'", ""),
-         ("Cuda failure 'out of memory'", ""))),
+         ("Cuda failure 'out of memory'", ""), ("CUBLAS_STATUS_ALLOC_FAILED", ""))),
     "host_oom": Signature(FAULT, "user", "a kill for lack of host memory", "training-oom",
         "Ask for more --mem, or use fewer loader workers. This is the host's memory, not the GPU's.",
         (("oom-kill event", rf"oom-kill event(?:{_STEP})?"), ("oom_kill event", rf"oom_kill event(?:{_STEP})?"),
@@ -93,6 +95,8 @@ SIGNATURES = {
     "python_exception": Signature(EXCEPTION, "user", "an exception in the program", _HANG,
         "Read the traceback of the first rank that failed.",
         (('", line ', ""),)),
+    CUDA_ERROR: Signature(EXCEPTION, "unknown", "an error from CUDA or one of its libraries", "ecc-xid",
+        "Triage the job's nodes. If they are healthy, run it with CUDA_LAUNCH_BLOCKING=1.", ()),
     WATCHDOG: Signature(SYMPTOM, "communication", "the NCCL timeout", _HANG,
         "The rank that reports it is seldom at fault. Find the one that never joined, and triage its node.",
         (("Watchdog caught collective operation timeout", r"(?s)[^(]{0,80}\(SeqNum=(?P<seq>\d+),\s+OpType=(?P<op>\w+)"
@@ -115,6 +119,8 @@ SIGNATURES = {
     "slurm_time_limit": Signature(ENDING, "user", "the job's time limit", _HANG,
         "Ask for more time, or save a checkpoint on --signal. If it had stopped making progress, it hung.",
         (("DUE TO TIME LIMIT", ""),)),
+    PASSED_ON: Signature(ENDING, "unknown", "an exception that passes on another process's failure", _HANG,
+        "Read the other ranks' logs, and the kernel's for an OOM kill.", ()),
     "torchrun_failure": Signature(ENDING, "unknown", "a rank that ended with no message", _HANG,
         "Keep each rank's output, with torchrun --tee 3, and put @record on the main function.",
         (("Root Cause (first observed failure)", r"(?s).{0,200}?time +: (?P<time>[\d_:-]+).{0,99}?host +: (?P<host>\S+)"
@@ -123,6 +129,9 @@ SIGNATURES = {
     "slurm_task_failure": Signature(ENDING, "unknown", "a task that ended with no message", _HANG,
         "Keep each task's output, with srun --label.",
         (("srun: error: ", r"srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: (?P<ending>(?!Terminated)[A-Z][\w ]+)"),)),
+    "segmentation_fault": Signature(ENDING, "unknown", "a segmentation fault", _HANG,
+        "Run it with PYTHONFAULTHANDLER=1, which shows where.",
+        (("Segmentation fault", ""),)),
     "slurm_cancelled": Signature(NOTICE, "none", "a cancellation", _HANG, "",
         (("*** JOB ", r"\*\*\* JOB (?P<job_id>\d+) ON \S+ CANCELLED AT "),)),
     "triton_memory_pool": Signature(NOTICE, "none", "a full CUDA memory pool in Triton", "inference-latency",

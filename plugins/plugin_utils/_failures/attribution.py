@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 from ...module_utils._accounting.sacct import Job
 from ...module_utils._job_logs.signatures import (
     AMBIGUOUS,
+    CUDA_ERROR,
     ENDING,
     EXCEPTION,
     FAULT,
     OUT_OF_MEMORY,
     SIGNATURES,
     SYMPTOM,
+    WATCHDOG,
 )
 from ...module_utils._timeline import APPLICATION, BOOT, FATAL, NOTICED, OOM_KILL, Incident
 from .records import IncidentIndex, Records
@@ -66,7 +69,7 @@ class _Case:
     def __init__(self, job: Job, records: Records, index: IncidentIndex, skew_s: float) -> None:
         self._job, self._records, self._index, self._skew_s = job, records, index, skew_s
         self._end = job.end or job.start
-        self._role = _role(job.log)
+        self._role = FAULT if (job.log or {}).get("signature") == CUDA_ERROR else _role(job.log)
         self._log: Json = job.log if job.log and (self._role or job.log.get("root_cause")) else {}
         self._signature: str | None = self._log.get("signature")
         self._timeout_s: float | None = (self._log.get("symptom") or {}).get("timeout_s")
@@ -128,6 +131,8 @@ class _Case:
         if fatal and cause != "config":
             first = min(fatal, key=lambda one: (self._role == FAULT and one.node != self._host, one.time))
             sure = cause == "hardware" or (self._role and self._is_on_time(first))
+            if {*(job.log or {}).get("left_out", ())} & {*OUT_OF_MEMORY}:
+                return Verdict(job)  # an OOM that may be this job's
             return Verdict(job, "hardware", confidence="high" if sure else "medium", incident=first)
         earlier = self._index.unrecovered(job.hosts, job.start)
         at_once = min([self._end, *self._epochs]) - job.start < _FAILS_AT_ONCE_S + (self._timeout_s or 0)
@@ -142,7 +147,7 @@ class _Case:
     def _what_it_explains(self, incident: Incident) -> str | None:
         """A fault without a time of its own counts only beside a log that agrees with it."""
         blamed = {"network": "communication", "config": "config", "driver": "config"}.get(incident.layer, "hardware")
-        if self._role == SYMPTOM or self._signature == "cuda_launch_failure":
+        if self._role == SYMPTOM or self._signature in ("cuda_launch_failure", CUDA_ERROR):
             # Jobs go on under a slowdown, a narrow link or a pending remap.
             stops_jobs = incident.kind == FATAL or incident.whole_node or incident.layer in ("network", "fabric")
             return blamed if stops_jobs else None
@@ -177,7 +182,7 @@ class _Case:
 
     def _delay_s(self) -> float:
         """The longest that a fault can take to show in this log."""
-        if self._role == SYMPTOM and self._signature != "nccl_watchdog_timeout":
+        if self._role == SYMPTOM and self._signature != WATCHDOG:
             return _RETRIES_S
         if self._role in (FAULT, EXCEPTION):
             return _RETRIES_S
@@ -195,7 +200,10 @@ class _Case:
         first = job.start if whole_run or job.state == "TIMEOUT" else self._window_start()
         spans = [(first, self._end + skew), *((at - self._delay_s() - skew, at + skew) for at in self._epochs)]
         earliest = job.start - skew * (self._log.get("cause") == "hardware")
-        found = (self._index.between(job.hosts, max(start, earliest), end) for start, end in spans)
+        latest = math.inf
+        if self._signature == WATCHDOG and self._epochs and self._timeout_s:  # what came after the hang is its effect
+            latest = max(self._epochs) - self._timeout_s + _RETRIES_S + skew
+        found = (self._index.between(job.hosts, max(start, earliest), min(end, latest)) for start, end in spans)
         incidents = {id(one): one for some in found for one in some}.values()
         # Without a log, what came after the end is as likely to be the next job's.
         return [one for one in incidents if self._role in (FAULT, SYMPTOM) or one.time <= self._end + skew / 2]
@@ -206,7 +214,8 @@ class _Case:
 
     def _could_reach_the_job(self, incident: Incident) -> bool:
         """Accounting does not say which GPUs a job had. On a shared node, its log must agree."""
-        if self._role == FAULT and self._host not in (None, incident.node) and not self._has_to_itself(incident.node):
+        elsewhere = self._role == FAULT and self._host not in (None, incident.node)
+        if elsewhere and (self._log.get("cause") == "hardware" or not self._has_to_itself(incident.node)):
             return False
         if self._has_to_itself(incident.node):
             return True

@@ -49,7 +49,9 @@ def _trials(jobs: Sequence[Job], verdicts: Sequence[Verdict]) -> list[_Trial]:
         if not (verdict and verdict.cause == "user"):
             # A failure that an incident explains counts for that node alone.
             hosts = [verdict.node] if verdict and verdict.node and verdict.incident else job.hosts
-            same = (job.user, job.name, job.nodes, bool(verdict), job.start // DAY_S)
+            # A sweep's jobs have many names, and Slurm packs them onto one node.
+            name = None if verdict and not verdict.incident else job.name
+            same = (job.user, name, job.nodes, bool(verdict), job.start // DAY_S)
             trials[same] = _Trial((job.user, (len(job.hosts) - 1).bit_length()), hosts, bool(verdict))
     return list(trials.values())
 

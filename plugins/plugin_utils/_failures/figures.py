@@ -42,12 +42,12 @@ def lost_gpu_hours(verdict: Verdict, checkpoints: Checkpoints) -> float:
 
 
 def _hours(job: Job, since: float, until: float) -> float:
-    return max(0, min(job.end or until, until) - max(job.start, since)) / 3600
+    return max(0, min(job.last_moment, until) - max(job.start, since)) / 3600
 
 
 def summarise(jobs: Sequence[Job], verdicts: Sequence[Verdict], since: float, until: float, at: Checkpoints) -> Json:
     """A job's time counts where it ran, and its failure where it ended."""
-    ran = [job for job in jobs if job.start <= until and (job.end or until) > since]
+    ran = [job for job in jobs if job.start <= until and job.last_moment > since]
     failed = [verdict for verdict in verdicts if since < (verdict.job.end or 0) <= until]
     hours = sum(_hours(job, since, until) for job in ran)
     causes = {}
@@ -113,7 +113,7 @@ def by_size(
             best_s = math.sqrt(2 * at.cost_s * apart_s)
             waste = [at.cost_s / every_s + every_s / (2 * apart_s) for every_s in (at.interval_s, best_s)]
             # A job that ends before its first checkpoint gains nothing.
-            long_enough = (job for job in own if (job.end or until) - job.start > max(at.interval_s, best_s))
+            long_enough = (job for job in own if job.last_moment - job.start > max(at.interval_s, best_s))
             saving = (waste[0] - waste[1]) * sum(job.gpus * _hours(job, since, until) for job in long_enough)
         label = f"{least}" if least == most else f"{least} to {most}" if most else f"{least} or more"
         advice = {"checkpoint_minutes": best_s and round(best_s / 60), "saving_gpu_hours": round(saving, 1)}

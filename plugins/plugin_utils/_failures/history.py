@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...module_utils._accounting.sacct import Job
-from ...module_utils._timeline import Incident
+from ...module_utils._timeline import BOOT, Incident
 from .records import NodeRecord, Records
 
 FORMAT = 1
@@ -77,9 +77,16 @@ class History:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def keys_with_logs(self, since: float) -> list[str]:
-        rows = self._database.execute("SELECT id, start FROM jobs WHERE has_log AND end >= ?", (since,))
-        return [f"{job_id} {start:.0f}" for job_id, start in rows]
+    def keys_with_logs(self, since: float, patterns: list[str]) -> list[str]:
+        """Other patterns may find more."""
+        rows = self._database.execute("SELECT record FROM jobs WHERE has_log AND end >= ?", (since,))
+        return [job.key for job in (_load(Job, text) for (text,) in rows) if job.log_patterns == patterns]
+
+    def knows_gpus(self) -> bool | None:
+        """Whether accounting counts GPUs. None if too few jobs are stored to tell."""
+        rows = self._database.execute("SELECT record FROM jobs ORDER BY end DESC LIMIT 10000")
+        counts = [_load(Job, text).gpus for (text,) in rows]
+        return any(counts) or (False if len(counts) > 1 else None)
 
     def add_jobs(self, jobs: Iterable[Job]) -> None:
         """A log that was read is never replaced by one that is gone, or that says less."""
@@ -148,21 +155,36 @@ class History:
     def records(self, since: float, until: float) -> Records:
         """The jobs that ran in this time, and every incident."""
         jobs = "SELECT record FROM jobs WHERE start <= ? AND (end >= ? OR end IS NULL) ORDER BY start"
-        return self._with_nodes(self._database.execute(jobs, (until, since)))
+        records = self._with_nodes(self._database.execute(jobs, (until, since)))
+        records.jobs = [job for job in records.jobs if job.last_moment >= since]
+        return records
 
-    def records_of(self, job_id: str) -> Records:
+    def records_of(self, job_id: str, also: Iterable[str] = ()) -> Records:
+        """`also` has the other ids under which accounting knows it, as for an array's task."""
         jobs = "SELECT record FROM jobs WHERE id = ?1 OR id GLOB ?1 || '[_+]*' ORDER BY start"
-        return self._with_nodes(self._database.execute(jobs, (job_id,)))
+        rows = (row for one in dict.fromkeys([job_id, *also]) for row in self._database.execute(jobs, (one,)))
+        return self._with_nodes(dict.fromkeys(rows))
 
     def _with_nodes(self, rows: Iterable[tuple[str]]) -> Records:
         jobs = [_load(Job, text) for (text,) in rows]
         incidents = [_load(Incident, text) for (text,) in self._database.execute("SELECT record FROM incidents")]
         nodes = {name: _load(NodeRecord, text) for name, text in self._database.execute("SELECT * FROM nodes")}
-        return Records(jobs, incidents, nodes)
+        return Records(jobs, _ended_by_boots(incidents), nodes)
 
     def _node(self, name: str) -> NodeRecord:
         row = self._database.execute("SELECT record FROM nodes WHERE name = ?", (name,)).fetchone()
         return _load(NodeRecord, row[0]) if row else NodeRecord()
+
+
+def _ended_by_boots(incidents: list[Incident]) -> list[Incident]:
+    """A fault was stored as standing, and its line had left the journal before the node was read again."""
+    next_boot: dict[str, float] = {}
+    for incident in sorted(incidents, key=lambda one: -one.time):
+        if incident.kind == BOOT:
+            next_boot[incident.node] = incident.time
+        elif incident.standing and incident.node in next_boot:
+            incident.standing, incident.until = False, incident.until or next_boot[incident.node]
+    return incidents
 
 
 def _merged(spans: list[list[float]]) -> list[list[float]]:

@@ -44,11 +44,17 @@ def enter(history: History, accounting: Json, nodes: Mapping[str, Json], now: fl
     return notes
 
 
-def keep_gpu_jobs(records: Records) -> list[str]:
+def ids_in(accounting: Json) -> list[str]:
+    return [values["id"] for values in unpacked(accounting["packed_jobs"])]
+
+
+def keep_gpu_jobs(records: Records, knows_gpus: bool | None = False) -> list[str]:
     """Return a note, where accounting knows nothing of GPUs."""
     if any(job.gpus for job in records.jobs):
         records.jobs = [job for job in records.jobs if job.gpus]
         return []
+    if knows_gpus is not False:  # these are CPU jobs, or may be
+        return ["No GPU is in its AllocTRES, so a fault counts only where its log agrees."] if records.jobs else []
     for job in records.jobs:
         job.gpus = sum(records.nodes[host].gpus for host in job.hosts if host in records.nodes)
     note = "No job has gres/gpu in its AllocTRES (see AccountingStorageTRES), so each counts as having whole nodes."

@@ -70,12 +70,15 @@ def _sentence(verdict: Verdict) -> str:
     if incident:
         link = {NOTICED: "then a check found", BOOT: "then came"}.get(incident.kind, "the kernel logged")
         return f"{title}; {link} {incident.name} on {incident.place}"
+    read = len(job.hosts) - len(verdict.unread)
+    no_fault = "no node logged a fault that explains it" if read else "its nodes' kernel logs were not read"
+    no_fault += f" ({len(verdict.unread)} were not read)" if read and verdict.unread else ""
     if verdict.cause == "communication":
         clue = f"{verdict.node} {'fell behind' if log.get('stragglers') else 'was the peer'}"
-        return f"{title}; {clue if verdict.node else 'no node logged a fault that explains it'}"
+        return f"{title}; {clue if verdict.node else no_fault}"
     if verdict.cause == "unknown" and not signature:
         seen_in = "its log shows no cause" if job.log else "its log was not read"
-        return f"{job.state} with exit code {job.exit_code or 'unknown'}; {seen_in}, and no incident explains it"
+        return f"{job.state} with exit code {job.exit_code or 'unknown'}; {seen_in}, and {no_fault}"
     return title + (f" on {verdict.node}" if verdict.node else "")
 
 

@@ -21,19 +21,22 @@ def gpu_types(gres: str) -> list[str]:
 
 def capacities(nodes: Mapping[str, Json], memory_mib: Mapping[str, list[int]]) -> dict[str, dict[str, int]]:
     """By partition and type, the largest GPU. Only a job that cannot fit any of those is turned away."""
-    measured: dict[str, int] = {}
-    # A node with one type tells that type's size, and so stands in for those that could not be read.
+    measured: dict[tuple[str, ...], int] = {}
+    # A node with one type tells that type's size for its partitions. Elsewhere one name may mean another size.
     for name, node in nodes.items():
         kinds = gpu_types(node["gres"])
         if len(kinds) == 1 and memory_mib.get(name):
-            measured[kinds[0]] = max(measured.get(kinds[0], 0), *memory_mib[name])
+            key = (kinds[0], *node["partitions"])
+            measured[key] = max(measured.get(key, 0), *memory_mib[name])
     table: dict[str, dict[str, int]] = {}
     for name, node in nodes.items():
         kinds = gpu_types(node["gres"])
         for kind in kinds:
             slice_gb = re.search(r"\dg\.(\d+)gb", kind)
             own = max(memory_mib.get(name) or [0])
-            like = measured.get(kind) if kind != _UNTYPED and (len(kinds) > 1 or not own) else None
+            like = (
+                measured.get((kind, *node["partitions"])) if kind != _UNTYPED and (len(kinds) > 1 or not own) else None
+            )
             size = int(slice_gb.group(1)) * 1024 if slice_gb else like or own or _UNKNOWN
             for sizes in (table.setdefault(partition.rstrip("*"), {}) for partition in node["partitions"]):
                 sizes[kind] = _UNKNOWN if _UNKNOWN in (size, sizes.get(kind)) else max(size, sizes.get(kind, 0))

@@ -16,6 +16,7 @@ from .store import write_atomically
 from .text import printable
 
 PAGE = "reliability.html"
+_MODE = 0o600  # they quote users' logs
 _JOBS_ON_THE_PAGE = 300
 _JOB_COLUMNS = (
     "id name user state exit_code start end nodes gpus cause signature confidence culprit_node culprit_gpu "
@@ -26,7 +27,7 @@ _NODE_COLUMNS = "jobs failed_jobs jobs_it_ended lost_gpu_hours days_read inciden
 
 def write_reliability(folder: Path, report: Json, note: str) -> list[str]:
     """Return the files' names."""
-    write_atomically(folder / "reliability.json", json.dumps(report) + "\n")  # first, in case the page fails
+    write_atomically(folder / "reliability.json", json.dumps(report) + "\n", _MODE)  # first, in case the page fails
     nodes = (
         [name, *(row[key] for key in _NODE_COLUMNS), row["recovery_hours"]["mean"], row["recovery_hours"]["median"]]
         for name, row in report["nodes"].items()
@@ -46,7 +47,7 @@ def write_reliability(folder: Path, report: Json, note: str) -> list[str]:
         ),
     }
     for name, text in texts.items():
-        write_atomically(folder / name, text)
+        write_atomically(folder / name, text, _MODE)
     return ["reliability.json", *texts]
 
 

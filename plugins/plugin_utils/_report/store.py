@@ -73,8 +73,9 @@ def write_report(folder: Path, report: Json) -> list[str]:
     return ["report.json", *texts]
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
     draft = path.with_name(f".{path.name}.new")
+    draft.touch(mode)
     draft.write_text(text, encoding="utf-8")
     draft.replace(path)
 

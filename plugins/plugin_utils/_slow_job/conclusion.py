@@ -48,7 +48,7 @@ def enter_job(
             [Unchecked("the job's GPUs", why, not own["gpus"]) for why in own["unchecked"] + unread]
         )
         node["status"] = status_of(node["findings"], node["unchecked"])
-        gaps += [f"{host}: {why}" for why in (own["unchecked"][:1] if not own["gpus"] else unread)]
+        gaps += [f"{host}: {why}" for why in (own["unchecked"][:1] + unread)]
     result["gpus"] = {host: [_view(gpu, nodes[host]) for gpu in own] for host, own in gpus.items()}
     return {**result, "lines": _lines(title, sum(map(len, gpus.values())), lines, gaps)}
 
@@ -59,7 +59,7 @@ def _view(gpu: Json, node: Json) -> Json:
 
 
 def _lines(title: str, count: int, found: list[tuple[str, str, str]], gaps: list[str]) -> list[str]:
-    lines = [f"{title}: {count} GPUs were sampled" + ("." if found or not count else ", and nothing holds them back.")]
+    lines = [f"{title}: {count} GPUs were sampled" + ("." if found or gaps or not count else ", and no cause showed.")]
     for kind in dict.fromkeys(kind for kind, _, _ in found):
         (host, summary), *others = ((host, summary) for other, host, summary in found if other == kind)
         lines.append(f"{host}{f' and {len(others)} more' * bool(others)}: {summary}")

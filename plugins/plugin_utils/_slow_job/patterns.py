@@ -16,12 +16,14 @@ _FULL_MEMORY = 0.95
 _LOW_SM_PERCENT, _LOW_TENSOR_PERCENT = 30, 2
 _OFTEN = 0.25  # of the samples
 _HEAT = {"hw_thermal_slowdown", "sw_thermal_slowdown"}
+_BRAKES = {"hw_slowdown", "hw_power_brake_slowdown"}
 
 # fmt: off
 _PATTERNS = {
     "job.power_cap": ("Power cap below the default",
         "raise the limit with gpufleet_power_limit_w and enforce.yml, if the rack's power allows"),
     "job.thermal": ("Throttled for heat", "have the cooling checked, since the whole job waits for its slowest GPU"),
+    "job.slowdown": ("Slowed by the hardware", "have the power supply checked; the chassis cuts its clocks"),
     "job.uneven": ("No work", "profile it with Nsight Systems, and check that each rank selects its own device"),
     "job.idle": ("No work", "py-spy dump shows whether it is still loading, or hangs"),
     "job.starved": ("Waiting for input", "use more loader workers and pinned memory, and stage the data locally"),
@@ -65,6 +67,8 @@ def _held_back(gpu: Json) -> Iterator[tuple[str, str]]:
     fullness = max(filter(None, gpu["memory_used_mib"]), default=0) / (gpu["memory_total_mib"] or float("inf"))
     if _share(gpu, _HEAT) >= _OFTEN:
         yield "job.thermal", f"in {_share(gpu, _HEAT):.0%} of the samples, at {mean(gpu, 'temperature_c')} C"
+    elif _share(gpu, _BRAKES) >= _OFTEN:
+        yield "job.slowdown", f"in {_share(gpu, _BRAKES):.0%} of the samples, at {mean(gpu, 'sm_clock_mhz')} MHz"
     if limit and default and limit < default and _share(gpu, {"sw_power_cap"}) >= _OFTEN:
         yield "job.power_cap", f"held at {limit:g} W of {default:g}"
     if fullness >= _FULL_MEMORY:

@@ -30,8 +30,8 @@ _SLURM = {
     "JobArrayTaskLimit": ("its array already runs as many tasks as its % allows", _WAIT),
     r"\w*(?:PerJob|PerNode)\w*|(?:QOS|Assoc)Min": ("the job alone is beyond a limit, so it will never start",
         f"Ask for less, or use another QOS. {_LIMITS}"),
-    r"(?:QOS|Assoc)\w*(?:Minutes|Wall)$|QOSUsageThreshold": ("its account or QOS has used up its time",
-        f"Ask for a larger allowance. {_LIMITS}"),
+    r"(?:QOS|Assoc)\w*(?:(?<!Run)Minutes|Wall)(?:Limit)?$|QOSUsageThreshold": (
+        "its account or QOS has used up its time", f"Ask for a larger allowance. {_LIMITS}"),
     r"QOS(?!NotAllowed)|Assoc|Max\w+Per(?:Account|User)": ("with its user's or account's other jobs it passes a limit",
         f"It starts when some of those end. {_LIMITS}"),
     "Invalid(?:Account|QOS)|(?:Account|QOS)NotAllowed": ("its account or QOS is not valid in that partition",

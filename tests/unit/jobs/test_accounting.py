@@ -1,13 +1,18 @@
 import collections
+import csv
+import io
+import os
 import time
 
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._accounting import hostlist, sacct
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._accounting.log_paths import patterns_for
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._accounting.reading import read_export
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._accounting.reading import add_logs, read_export
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._schedulers.job_lookup import allocated_gpus
 from tests.support import corpus, corpus_text, needs_corpus
+from tests.unit.jobs.test_job_logs import NOON, OOM
 
 EXPORT = """JobID|JobName|State|Start|End|NodeList|AllocTRES
 7|a|b|FAILED|2026-03-01T10:00:00|2026-03-01T12:00:00|gpu[01-02]|cpu=2,gres/gpu=16
@@ -22,6 +27,12 @@ def described(found):
     return [(job.id, job.name, job.state, job.step_states, job.gpus, list(job.hosts)) for job, _ in found]
 
 
+def as_a_spreadsheet(text, delimiter, quoting):
+    rows, saved = list(sacct.records(text.split("\n"))), io.StringIO()
+    csv.writer(saved, delimiter=delimiter, quoting=quoting).writerows([rows[0], *(row.values() for row in rows)])
+    return saved.getvalue().encode()
+
+
 @pytest.mark.parametrize(
     "save",
     [
@@ -31,6 +42,9 @@ def described(found):
         lambda text: f"$ sacct -P -o JobID,State\n{text}\n$ ".encode(),
         lambda text: text.replace("\n", "|\n").replace("two|\n", "two\n").encode(),  # --parsable
         lambda text: text.rstrip().encode(),
+        lambda text: f"{text}||||||\n".encode(),
+        lambda text: as_a_spreadsheet(text, ",", csv.QUOTE_MINIMAL),
+        lambda text: as_a_spreadsheet(text, ";", csv.QUOTE_ALL),
     ],
 )
 def test_an_export_is_read_as_people_save_it(tmp_path, save):
@@ -60,6 +74,7 @@ def test_an_exports_times_are_local_also_across_a_change_of_the_clocks(tmp_path,
         (EXPORT.partition("\n")[2], "no header"),
         ("JobID      State\n------ -----\n", "--parsable2"),
         ("JobID|State|Start|End\n", "lacks the field nodelist"),
+        ("JobID|State|Start|End|NodeList\n1.0|FAILED|1|2|n1\n", "spreadsheet"),
         (EXPORT[:100], "cut short"),
         (EXPORT.replace("2026-03-01T10:00:00", "1 Mar 10:00"), "SLURM_TIME_FORMAT"),
         (EXPORT.replace("gpu03", "gpu[1-999999999]"), "job 8_3"),
@@ -137,3 +152,29 @@ def test_host_lists():
 def test_where_a_jobs_logs_are_looked_for(job_id, outputs, submitted, site, patterns):
     job = sacct.Job(job_id, 0, 1, "FAILED", "n1", name="a*", user="ada")
     assert patterns_for(job, sacct.Origin("7", 0, "/w[1]", outputs, submitted), site) == patterns
+
+
+@pytest.mark.parametrize(
+    ("name", "modified_s", "attempts", "signatures"),
+    [
+        ("slurm-4812.out", 90000, [0], ["cuda_oom"]),  # copied a day later
+        ("train.log", 90000, [0], [None]),
+        ("slurm-4812.out", 400, [0, 130], [None, "cuda_oom"]),  # requeued
+    ],
+)
+def test_whose_lines_a_file_holds(tmp_path, name, modified_s, attempts, signatures):
+    (tmp_path / name).write_text(OOM)
+    os.utime(tmp_path / name, (NOON + modified_s,) * 2)
+    origin = sacct.Origin("4812", os.getuid(), str(tmp_path), [name], [])
+    jobs = [(sacct.Job("4812", NOON + start, NOON + 3 * start + 2, "FAILED", "n1"), origin) for start in attempts]
+    add_logs(Node(), jobs, [], (), 60)
+    assert [job.log["signature"] for job, _ in jobs] == signatures
+    assert ("another run's" in str(jobs[0][0].log_problem)) == (signatures[0] is None)
+
+
+def test_root_reads_no_log_of_an_unknown_user(tmp_path, monkeypatch):
+    (tmp_path / "slurm-1.out").write_text(OOM)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    job = sacct.Job("1", NOON, NOON + 1, "FAILED", "n1", user="no such user")
+    add_logs(Node(), [(job, sacct.Origin("1", None, str(tmp_path), [], []))], [], (), 60)
+    assert (job.log, "no UID" in job.log_problem) == (None, True)

@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._job_logs.dia
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._job_logs.order import Window
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._plain import plain
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._policy import Policy
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._timeline import Incident, timeline
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._timeline import Incident, read_from, timeline
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import Examination
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._failures.attribution import attribute
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._failures.chance import rank_nodes
@@ -16,7 +16,19 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._failures.tel
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._saved_jobs import scan
 from benchmarks.attribution_accuracy import score
 from tests.support import BUS
-from tests.unit.jobs.test_job_logs import BUG, ECC, ILLEGAL, NOON, OOM, PEER, collectives, timeout
+from tests.unit.jobs.test_job_logs import (
+    BUG,
+    ECC,
+    FILLER,
+    ILLEGAL,
+    NOON,
+    OOM,
+    PEER,
+    block,
+    collectives,
+    raised,
+    timeout,
+)
 
 NODES = {f"gpu{number}": NodeRecord(8, [[0, 2 * NOON]]) for number in range(10, 18)}
 
@@ -102,6 +114,22 @@ CASES = {
         "gpu17",
     ),
     "a node that Slurm names": (job("srun: error: Node failure on gpu13\n", "NODE_FAIL"), [], "hardware", "gpu13"),
+    "a CUDA error on a dying GPU": (
+        job(raised("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"), ends_s=10),
+        [incident()],
+        "hardware",
+        "gpu17",
+    ),
+    "no GPU on a node that had lost one": (
+        job(raised("No CUDA GPUs are available"), ends_s=10, began_s=-60),
+        [incident(-5000, standing=True, whole_node=True)],
+        "hardware",
+        "gpu17",
+    ),
+    "a CUDA error alone": (job(raised("CUDA error: unknown error")), [], "unknown", None),
+    "an OOM that was caught": (job(OOM + FILLER + timeout()), [incident()], "hardware", "gpu17"),
+    "an Xid in the teardown": (job(BEHIND + timeout(), ends_s=660), [incident(630)], "communication", "gpu11"),
+    "ECC on another node than the Xid": (job(ECC + block("gpu12", "12:10:00")), [incident(590)], "hardware", "gpu12"),
     "no evidence": (job("step 1 | loss 0.5\n"), [], "unknown", None),
     "the time limit": (job(None, "TIMEOUT"), [], "user", None),
 }
@@ -186,3 +214,20 @@ def test_chance_says_when_it_cannot_tell_two_nodes_apart():
         return [first, first + 1]
 
     assert suspects(lambda user, hosts: 0.5 if 5 in hosts else 0.05, pairs) == [("n4", ["n5"])]
+
+
+def test_a_sweep_that_fails_on_one_node_does_not_blame_it():
+    passed = [Job(str(n), NOON + n, NOON + n + 60, "COMPLETED", f"gpu{11 + n % 7}", 1, f"run{n}") for n in range(200)]
+    failed = [Job(f"9{n}00", NOON + n, NOON + n + 5, "FAILED", "gpu10", 1, f"sweep{n}") for n in range(8)]
+    assert rank_nodes(passed + failed, attribute(Records(passed + failed, [], NODES))) == []
+
+
+def test_logs_that_were_not_read_are_not_called_clean():
+    assert told(job(timeout(), nodes="gpu[18-19]"))[0]["summary"].endswith("its nodes' kernel logs were not read")
+
+
+def test_a_kernel_log_covers_only_what_it_still_holds(sim):
+    node = sim().replace_tool("journalctl", "exit 1").replace_tool("dmesg", "echo '[  500.000000] eth0: link up'")
+    examination = Examination(node.node(), Policy(), history_days=9)
+    facts = examination.look.facts
+    assert read_from(facts, examination.snapshot.looks[0]) == facts.host.booted_at + 500

@@ -137,3 +137,31 @@ def test_slurms_pending_reasons(reason, words):
 def test_the_index_leads_to_every_runbook(command):
     index = command("explain", "symptoms")[1]
     assert [name for name in _runbooks.names() if f"({name}.md)" not in index] == []
+
+
+@pytest.mark.parametrize(
+    ("config", "gpus", "numbers"),
+    [
+        ({"num_key_value_heads": 8}, 16, 2 * 128),
+        ({"multi_query": True}, 1, 2 * 128),
+        ({"kv_lora_rank": 512, "qk_rope_head_dim": 64}, 8, 576),
+    ],
+)
+def test_the_cache_that_one_gpu_holds_for_a_token(command, tmp_path, config, gpus, numbers):
+    shape = {"num_hidden_layers": "64", "hidden_size": 8192.0, "num_attention_heads": 64}
+    (tmp_path / "c.json").write_text(json.dumps({**shape, **config}, indent="\t"))
+    terms = fit(
+        command, f"--params 70B --gpu a100-80g --gpus {gpus} --inference --sequence 131072 --config {tmp_path}/c.json"
+    )[2]
+    assert terms["KV cache"] == numbers * 64 * 131072 * 2 / GIB
+
+
+def test_an_allowance_that_is_used_up_does_not_clear_by_itself():
+    reasons = ("AssocGrpCPUMinutesLimit", "QOSGrpWallLimit", "AssocGrpGRESRunMinutes")
+    assert ["used up" in str(waiting.explain_slurm(reason, {})) for reason in reasons] == [True, True, False]
+
+
+def test_the_power_brake_holds_a_job_back(sim):
+    node = sim("power_brake:2", "busy")
+    gpus = _sampling.sample(node.node(), 0, {}, [], False)["gpus"]
+    assert [finding.id for _, finding in patterns.judge({"gpu01": gpus})] == ["job.slowdown"]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._gate import hooks, main, slurm_conf
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._gate import hooks, main, slurm_conf, wiring
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._gate.files import Files
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._gate.installation import Installation
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._gate.response import _drain
@@ -217,3 +217,20 @@ def test_capacities_come_from_the_facts_and_are_not_guessed():
         "big": {"h100": 81559},
         "rest": {"l4": 81559, "h100": 81559, "gpu": -1, "1g.10gb": 10240},
     }
+
+
+def test_what_the_site_has_switched_off_stays_off():
+    text = "HealthCheckProgram=/nhc\nHealthCheckInterval={}\n"
+    assert [slurm_conf.earlier_scripts(text.format(s), "/g")["health_check"] for s in (0, 60)] == [[], ["/nhc"]]
+
+
+@pytest.mark.parametrize(("conf", "aside"), [("JobSubmitPlugins=lua\n", "site"), ("", "unused")])
+def test_the_sites_linked_script_comes_back_as_it_was(tmp_path, conf, aside):
+    (tmp_path / "slurm.conf").write_text(conf)
+    (tmp_path / "theirs.lua").write_text("-- theirs\n")
+    (tmp_path / "job_submit.lua").symlink_to("theirs.lua")
+    files = Files(Account(), check=False)
+    wiring.place_script(str(tmp_path / "slurm.conf"), wiring.SCRIPT_MARK, files)
+    assert [path.read_text() for path in tmp_path.glob("job_submit.*.lua") if aside in path.name] == ["-- theirs\n"]
+    wiring.remove_script(str(tmp_path / "slurm.conf"), files)
+    assert (os.readlink(tmp_path / "job_submit.lua"), len(os.listdir(tmp_path))) == ("theirs.lua", 3)

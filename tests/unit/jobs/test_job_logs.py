@@ -37,6 +37,10 @@ def timeout(at="12:10:00", rank=0, day="301"):
     return f"[rank{rank}]:[E{day} {at}.1 ProcessGroupNCCL.cpp:1] [Rank {rank}] Watchdog caught collective operation timeout: {work}\n"
 
 
+def raised(text):
+    return BUG.replace("KeyError: 1", f"RuntimeError: {text}")
+
+
 def block(host, at):
     return f"Root Cause (first observed failure):\n[0]:\n  time : 2026-03-01_{at}\n  host : {host}\n  rank : 3 (local_rank: 3)\n  exitcode : 1 (pid: 5)\n"
 
@@ -125,8 +129,8 @@ def test_a_nodes_own_output_is_no_job_log(text, expected):
         (ECC + FILLER + OOM, "hardware", "cuda_uncorrectable_ecc"),
         (ILLEGAL + ECC, "hardware", "cuda_uncorrectable_ecc"),
         (OOM + ECC, "user", "cuda_oom"),
-        (OOM + FILLER, "user", "cuda_oom"),
-        (OOM + FILLER + timeout(), "user", "cuda_oom"),
+        (OOM + FILLER.replace("loss", "wait"), "user", "cuda_oom"),
+        (OOM + FILLER.replace("loss", "wait") + timeout(), "user", "cuda_oom"),
         # Caught, and outlived.
         (OOM + FILLER + ECC, "hardware", "cuda_uncorrectable_ecc"),
         (
@@ -297,3 +301,23 @@ def test_only_the_users_own_regular_files_are_read(tmp_path):
         ["it is a link, which is not followed", "it is not a regular file"],
     )
     assert read_logs(Node(), [f"{tmp_path}/own.log"], os.geteuid() + 1).modified == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "signature"),
+    [
+        (raised("CUDA error: invalid device ordinal"), "unknown", "cuda_error"),
+        (raised("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate"), "user", "cuda_oom"),
+        (raised("DataLoader worker (pid 7) is killed by signal: Killed."), "unknown", "passed_on_exception"),
+        (raised("Connection reset by peer") + FILLER, "none", None),
+        ("run.sh: line 3:  4711 Segmentation fault      (core dumped) python t.py\n", "unknown", "segmentation_fault"),
+        (raised(OOM) * 3 + FILLER, "none", None),
+        (OOM + FILLER[:360_000] + ECC, "hardware", "cuda_uncorrectable_ecc"),
+        (OOM + FILLER[:8000], "user", "cuda_oom"),  # standard output, flushed at the exit
+    ],
+    ids=range(8),
+)
+def test_what_ends_a_log_is_a_failure_and_what_it_outlives_is_none(text, cause, signature):
+    found = diagnose(scan("log", text))
+    assert (found.cause, found.signature) == (cause, signature)
+    assert ("went on after" in str(found.warnings)) == (OOM in text and signature != "cuda_oom")

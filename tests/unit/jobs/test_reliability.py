@@ -220,3 +220,31 @@ def test_a_history_of_format_1_opens_whole(tmp_path):
         "job 4812: the NCCL timeout on 7 nodes followed Xid 48 on gpu17 GPU 3 by 600 s"
     ]
     assert report["nodes"]["gpu17"]["recovery_hours"]["median"] == 2
+
+
+def test_a_boot_ends_a_stored_fault_and_a_job_runs_only_for_as_long_as_it_was_seen(tmp_path):
+    running = Job("1", NOON - 7200, None, "RUNNING", "gpu17", 8, seen_running=NOON - 3600)
+    enter(tmp_path / "db", [running], [incident(-9000, standing=True)])
+    report, _ = enter(tmp_path / "db", [job(timeout(), began_s=-60)], [incident(-5000, "boot", "a boot", gpu=None)])
+    assert (report["failed_jobs"][0]["cause"], report["job_hours"]) == ("communication", round(1 + 670 / 3600, 3))
+
+
+def test_other_patterns_have_the_logs_read_again(tmp_path):
+    enter(tmp_path / "db", [job(timeout())])
+    with history.opened(tmp_path / "db") as stored:
+        assert [len(stored.keys_with_logs(0, patterns)) for patterns in ([], ["%j.err"])] == [1, 0]
+        assert (stored.knows_gpus(), len(stored.records_of("4813", ["4812"]).jobs)) == (True, 1)
+
+
+@pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])
+def test_two_histories_are_joined_without_loss(tmp_path, order):
+    enter(tmp_path / "a", [job(timeout())], [incident(2700)], ahead=(2699, 2701))
+    enter(tmp_path / "b", [job(None), job(None, began_s=-50000, ends_s=-40000)], [incident(-45000)])
+    for _ in range(2):
+        history.join(tmp_path / order[0], into=tmp_path / order[1])
+    report, _ = enter(tmp_path / order[1], [])
+    assert (report["failures"], len(report["incidents"]), report["failed_jobs"][0]["summary"][-8:]) == (
+        2,
+        2,
+        "by 600 s",
+    )
