@@ -53,3 +53,12 @@ gpufleet_expected:
 #gpufleet_profile:
 #  driver_version: "580.105.08"
 #  waived_diag_tests: [eud, cpu_eud, nccl_tests]
+
+# Failed jobs and the check between jobs: docs/jobs.md and docs/gate.md.
+#gpufleet_job_log_patterns: ["%Z/logs/%x-%j*.log"]
+#gpufleet_gate_drains: true
+#gpufleet_admission: warn
+
+# Prometheus and the webhook: docs/monitoring.md.
+#gpufleet_metrics_dir: /var/lib/prometheus/node-exporter
+#gpufleet_webhook_url: "{{ vault_gpufleet_webhook_url }}"
