@@ -1,0 +1,167 @@
+"""Expand objects.yml into calls of awx.awx modules, each after those that it refers to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from . import schedules, surveys
+from .site import Site
+
+Json = dict[str, Any]
+
+NEVER_SLICED = (
+    "Never sliced, because it can drain nodes: a slice sees only its own hosts, "
+    "so the slices would spend the drain budget side by side, and not on the worst nodes first"
+)
+
+
+class Step(NamedTuple):
+    module: str
+    label: str
+    arguments: Json
+    needs: tuple[str, ...] = ()  # the labels of the objects that the module looks up
+
+    @property
+    def removes(self) -> bool:
+        return self.arguments.get("state") == "absent"
+
+
+def load_objects() -> Json:
+    return dict(yaml.safe_load(Path(__file__).with_name("objects.yml").read_text(encoding="utf-8")))
+
+
+class Planner:
+    def __init__(self, site: Site, objects: Json) -> None:
+        self._site, self._objects = site, objects
+        self._templates, self._workflows = objects["templates"], objects["workflows"]
+
+    def steps(self) -> list[Step]:
+        steps = list(self._sources())
+        steps += [self._template(key) for key, template in self._templates.items() if self._wanted(template)]
+        for key, workflow in self._workflows.items():
+            steps += self._workflow(key) if self._wanted(workflow) else []
+        for key, schedule in schedules.with_changes(self._objects["schedules"], self._site.schedules).items():
+            steps += self._schedule(key, schedule)
+        # A workflow takes its nodes and schedules with it.
+        for module, group in (("workflow_job_template", self._workflows), ("job_template", self._templates)):
+            unwanted = [key for key, entry in group.items() if not self._wanted(entry)]
+            steps += [Step(module, self._label(key), {**self._named(key), "state": "absent"}) for key in unwanted]
+        return steps
+
+    def _wanted(self, entry: Json) -> bool:
+        return self._site.slices > 1 or not entry.get("sliced")
+
+    def _named(self, key: str) -> Json:
+        return {"name": self._site.name(key), "organization": self._site.organization}
+
+    def _label(self, key: str) -> str:
+        return f"{'workflow' if key in self._workflows else 'job template'} '{self._site.name(key)}'"
+
+    def _sources(self) -> Iterator[Step]:
+        site = self._site
+        named = {"name": site.prefix, "organization": site.organization}
+        yield Step("execution_environment", "execution environment", {**named, "image": site.image})
+        source = {"scm_type": "git", "scm_url": site.project_url, "scm_branch": site.project_branch}
+        if site.project_credential:
+            source["credential"] = site.project_credential
+        # An update on launch would have every triage depend on the git server, and run whatever was pushed last.
+        yield Step("project", "project", {**named, **source, "scm_update_on_launch": False})
+
+    def _roles(self, key: str) -> list[str]:
+        template = self._templates.get(key, {"roles": []})
+        return list(template.get("roles", [template.get("playbook", key)]))
+
+    def _questions(self, key: str) -> list[Json]:
+        entry = self._workflows.get(key) or self._templates[key]
+        return surveys.questions(entry["survey"], self._roles(key), self._objects["preset"], entry.get("required", ()))
+
+    def _launchable(self, key: str, entry: Json, description: str) -> Json:
+        return {
+            **self._named(key),
+            "description": f"{description}.",
+            "survey_enabled": True,
+            "survey_spec": {"name": self._site.name(key), "description": "", "spec": self._questions(key)},
+            "ask_limit_on_launch": entry.get("limit", True),
+            # Whoever may set any variable may run any command on the nodes.
+            "ask_variables_on_launch": False,
+            "allow_simultaneous": False,
+        }
+
+    def _template(self, key: str) -> Step:
+        site, template = self._site, self._templates[key]
+        playbook = template.get("playbook", key)
+        description = template.get("description") or surveys.plain(surveys.role_spec(playbook)["short_description"])
+        if template.get("drains") or self._templates[playbook].get("drains"):
+            if template.get("sliced"):
+                raise ValueError(f"{self._label(key)}: {NEVER_SLICED}")
+            description = f"{description}. {NEVER_SLICED}"
+        arguments = {
+            **self._launchable(key, template, description),
+            "project": site.prefix,
+            "playbook": f"playbooks/{playbook}.yml",
+            "execution_environment": site.prefix,
+            "inventory": site.inventory,
+            "credentials": [site.credential, *site.extra_credentials],
+            "extra_vars": {**site.variables, **template.get("variables", {})},
+            "forks": site.forks,
+            "timeout": -1 if template.get("long") else 0,
+            "job_type": "run",
+            "ask_job_type_on_launch": template.get("checks", False),
+            "ask_diff_mode_on_launch": template.get("checks", False),
+            "job_slice_count": site.slices if template.get("sliced") else 1,
+            "ask_job_slice_count_on_launch": False,
+        }
+        return Step("job_template", self._label(key), arguments, ("execution environment", "project"))
+
+    def _workflow(self, key: str) -> Iterator[Step]:
+        """With a call for each node: given `workflow_nodes`, awx.awx writes the approval again on every run."""
+        workflow, label, module = self._workflows[key], self._label(key), "workflow_job_template_node"
+        yield Step("workflow_job_template", label, self._launchable(key, workflow, workflow["description"]))
+        inside = {"workflow_job_template": self._site.name(key), "organization": self._site.organization}
+        following: list[str] = []
+        needs: tuple[str, ...] = (label,)
+        # From the end, so that an edge's target exists.
+        for identifier, node in reversed(workflow["nodes"].items()):
+            own, place = f"node '{identifier}' of {label}", {**inside, "identifier": identifier}
+            edges = {
+                f"{on}_nodes": following if on == node.get("then") else [] for on in ("success", "failure", "always")
+            }
+            if "approval" in node:
+                asked = {
+                    "name": self._site.name(identifier),
+                    "description": node["approval"],
+                    "timeout": node["timeout"],
+                }
+                yield Step(module, own, {**place, "approval_node": asked}, (label,))
+                # In the same call, awx.awx would also try to hang the edges on the approval's template.
+                yield Step(module, f"edges of {own}", {**place, **edges}, (*needs, own))
+            else:
+                runs = {
+                    "unified_job_template": self._site.name(node["runs"]),
+                    "lookup_organization": inside["organization"],
+                }
+                yield Step(module, own, {**place, **runs, **edges}, (*needs, self._label(node["runs"])))
+            following, needs = [identifier], (label, own)
+
+    def _schedule(self, key: str, schedule: Json) -> Iterator[Step]:
+        def on(target: str, **arguments: Any) -> Step:
+            place = {**self._named(key), "unified_job_template": self._site.name(target)}
+            label = self._label(target)
+            return Step("schedule", f"schedule of {label}", {**place, **arguments}, (label,))
+
+        sliced = self._site.slices > 1 and "runs_sliced" in schedule
+        target = schedule["runs_sliced" if sliced else "runs"]
+        yield on(
+            target,
+            description=f"{schedule['description']}.",
+            rrule=schedules.rrule(key, schedule, self._site.time_zone),
+            enabled=schedule["enabled"],
+            extra_data=schedules.extra_data(key, schedule, self._questions(target)),
+            **({"job_type": "check", "diff_mode": True} if schedule.get("check") else {}),
+        )
+        if sliced:  # awx.awx finds a schedule by its target, so it cannot move one
+            yield on(schedule["runs"], state="absent")
