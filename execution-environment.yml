@@ -1,0 +1,18 @@
+---
+# The image in which AWX runs the playbooks. The collection itself comes with the project's checkout.
+version: 3
+images:
+  base_image:
+    name: quay.io/centos/centos:stream9
+dependencies:
+  python_interpreter:
+    package_system: python3.12
+    python_path: /usr/bin/python3.12
+  ansible_core:
+    package_pip: ansible-core>=2.19,<2.20
+  ansible_runner:
+    package_pip: ansible-runner>=2.4,<3
+  system:
+    - openssh-clients # ssh, the agent that holds a machine credential, and sftp for bundles and reports
+    - sshpass # for a machine credential with a password
+    - git-core # a project update may run in this image
