@@ -90,7 +90,8 @@
         step: apply
         conf: "{{ _gpufleet_found.slurm.conf }}"
         plan: "{{ _gpufleet_plan }}"
-        others_changed: "{{ ansible_play_hosts | map('extract', hostvars, '_gpufleet_edited') | select('changed') | list != [] }}"
+        others_changed: "{{ ansible_play_hosts | map('extract', hostvars, '_gpufleet_edited')
+          | select('changed') | list != [] }}"
         tool_path: "{{ gpufleet_scheduler_tool_path }}"
         timeout: "{{ gpufleet_scheduler_timeout }}"
       environment: "{{ gpufleet_scheduler_environment }}"
