@@ -144,9 +144,11 @@ def problems(variables: Mapping[str, Any], specs: Mapping[str, dict[str, Any]]) 
 
 def problems_of_the_run(variables: Mapping[str, Any], slicing: str, hosts: Container[str]) -> list[str]:
     """`slicing` is what the playbook does about slices: `never`, `stores` or `merges`."""
+    # AWX deals the archive host out to one of the slices, like any other.
+    is_a_slice = slicing == "stores" and variables.get("gpufleet_part_of")
     found = [
         f"{name} is {variables[name]!r}, which is no host of the inventory"
-        for name in ("gpufleet_archive_host", "gpufleet_launch_host")
+        for name in (() if is_a_slice else ("gpufleet_archive_host", "gpufleet_launch_host"))
         if variables.get(name) and variables[name] != "localhost" and str(variables[name]) not in hosts
     ]
     if variables.get("gpufleet_part_of") and slicing == "never":

@@ -27,6 +27,7 @@ REQUIRED = {
     "gpufleet_scheduler_host": "head",
     "gpufleet_archive_host": "store",
     "gpufleet_awx_project_url": URL,
+    "gpufleet_awx_image": "gpufleet-ee:1",
 }
 PLAYBOOK = ("ansible-playbook", "playbooks/configure_awx.yml")
 CHECKOUT = {f"playbooks/{path.name}": path.read_text() for path in PROJECT.glob("playbooks/*.yml")}

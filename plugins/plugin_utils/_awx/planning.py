@@ -64,7 +64,8 @@ class Planner:
     def _sources(self) -> Iterator[Step]:
         site = self._site
         named = {"name": site.prefix, "organization": site.organization}
-        yield Step("execution_environment", "execution environment", {**named, "image": site.image})
+        if site.image:
+            yield Step("execution_environment", "execution environment", {**named, "image": site.image})
         source = {"scm_type": "git", "scm_url": site.project_url, "scm_branch": site.project_branch}
         if site.project_credential:
             source["credential"] = site.project_credential
@@ -103,7 +104,7 @@ class Planner:
             **self._launchable(key, template, description),
             "project": site.prefix,
             "playbook": f"playbooks/{playbook}.yml",
-            "execution_environment": site.prefix,
+            **({"execution_environment": site.prefix} if site.image else {}),
             "inventory": site.inventory,
             "credentials": [site.credential, *site.extra_credentials],
             "extra_vars": {**site.variables, **template.get("variables", {})},
@@ -115,7 +116,9 @@ class Planner:
             "job_slice_count": site.slices if template.get("sliced") else 1,
             "ask_job_slice_count_on_launch": False,
         }
-        return Step("job_template", self._label(key), arguments, ("execution environment", "project"))
+        return Step(
+            "job_template", self._label(key), arguments, (*["execution environment"] * bool(site.image), "project")
+        )
 
     def _workflow(self, key: str) -> Iterator[Step]:
         """With a call for each node: given `workflow_nodes`, awx.awx writes the approval again on every run."""

@@ -32,7 +32,7 @@ class Site(NamedTuple):
     project_credential: str | None
     organization: str
     prefix: str
-    image: str
+    image: str | None
     forks: int
     slices: int
     time_zone: str
@@ -75,7 +75,7 @@ def _check(site: Site) -> None:
     # awx.awx takes a number for an id, and a name with ++ for a URL.
     if not re.fullmatch(r"[^\W\d_]([\w .-]*\w)?", site.prefix):
         raise ValueError(f"{OWN}prefix is {site.prefix!r}, and must be a plain name that begins with a letter")
-    for key in ("organization", "image", "time_zone"):
+    for key in ("organization", "time_zone"):
         if not getattr(site, key):
             raise ValueError(f"{OWN}{key} must not be empty")
     if not 1 <= site.forks <= _MOST_FORKS:

@@ -7,7 +7,7 @@ gpufleet_awx_project_branch: ''
 gpufleet_awx_project_credential: null
 gpufleet_awx_organization: Default
 gpufleet_awx_prefix: gpufleet
-gpufleet_awx_image: quay.io/ansible/awx-ee:latest
+gpufleet_awx_image: null
 gpufleet_awx_forks: 64
 gpufleet_awx_slices: 1
 gpufleet_awx_time_zone: UTC

@@ -38,9 +38,8 @@ argument_specs:
         type: str
         default: gpufleet
       gpufleet_awx_image:
-        description: The execution environment's image. The default is AWX's own.
+        description: The image for an execution environment of gpufleet's own. Without it, jobs run in AWX's default.
         type: str
-        default: quay.io/ansible/awx-ee:latest
       gpufleet_awx_forks:
         description: How many nodes one job or slice works on at a time, up to 200.
         type: int

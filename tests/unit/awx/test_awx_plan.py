@@ -189,4 +189,4 @@ def test_bad_input_is_named(own, complaint):
 def test_a_refused_update_gives_awxs_reason():
     refusal = {"failed": True, "msg": "see response", "response": {"status_code": 400, "json": {"image": ["invalid"]}}}
     with pytest.raises(Refused, match=r"execution environment: see response .*invalid"):
-        list(apply(plan(), lambda *_: refusal, check_mode=False))
+        list(apply(plan(gpufleet_awx_image="?"), lambda *_: refusal, check_mode=False))

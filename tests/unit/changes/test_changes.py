@@ -201,3 +201,8 @@ def test_metrics_are_readable_and_their_failure_is_only_told(sim):
     (file,) = (one.root / "text").iterdir()
     assert (file.stat().st_mode & 0o777, 'id="a_b__",gpu=""' in file.read_text()) == (0o644, True)
     assert "could not be written" in _metrics.write_metrics(one.node(), "/text/gpufleet.prom", node())
+
+
+def test_a_slice_need_not_have_the_archive_host_in_its_inventory():
+    variables = {"gpufleet_archive_host": "head", "gpufleet_part_of": 7}
+    assert [len(problems_of_the_run(variables, slicing, [])) for slicing in ("stores", "merges")] == [0, 1]
