@@ -14,9 +14,9 @@ from pathlib import Path
 
 from gpufleet_sim._fleet import create
 
+from .measuring import PLAYBOOKS
 from .ssh_fleet import over_ssh
 
-_PLAYBOOKS = Path(__file__).parents[1] / "playbooks"
 _MB = 1000**2
 _LIMIT_MB = 200
 
@@ -50,7 +50,7 @@ def _collect(inventory: Path, environment: dict[str, str], variables: object, re
     peaks = [0.0, 0.0]
     with tempfile.TemporaryFile() as out:
         run = subprocess.Popen(
-            command, cwd=_PLAYBOOKS, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=out
+            command, cwd=PLAYBOOKS, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=out
         )
         while run.poll() is None:
             for on_node, peak in _peaks(environment["ANSIBLE_SSH_CONTROL_PATH_DIR"]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+PLAYBOOKS = Path(__file__).parents[1] / "playbooks"
 _SCHEDULER_CLOCK = 2
 
 
@@ -42,3 +44,14 @@ def measure(command: Sequence[object], env: Mapping[str, str] | None = None, cwd
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise SystemExit(otherwise)
+
+
+def succeeding(command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Measured:
+    done = measure(command, env, cwd)
+    require(not done.code, done.output[-3000:])
+    return done
+
+
+def require_all_healthy(reports: Path, count: int) -> None:
+    found = [json.loads(report.read_bytes())["counts"]["healthy"] for report in reports.glob("*/report.json")]
+    require(set(found) == {count}, "a timed triage did not find every node healthy, so its time means nothing")

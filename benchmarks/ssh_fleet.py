@@ -24,11 +24,11 @@ LOGIN_UID = 61234
 
 @contextlib.contextmanager
 def over_ssh(
-    inventory: Path, through_sudo: bool = False, full: Sequence[Path] = ()
+    inventory: Path, through_sudo: bool = False, full: Sequence[Path] = (), read_only: Sequence[Path] = ()
 ) -> Iterator[tuple[Path, dict[str, str]]]:
     """Yield an inventory that reaches the same nodes over SSH, and the environment to run Ansible in.
 
-    `through_sudo` logs in as another user than root, and makes the `full` folders tiny file systems. It takes root.
+    `through_sudo` logs in as another user than root, and makes folders `full` or `read_only` for it. It takes root.
     """
     sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
     if sshd is None:
@@ -44,7 +44,7 @@ def over_ssh(
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
         (folder / "home").mkdir()
         (folder / "known_hosts").write_text(f"[127.*]:{port} {(folder / 'host.pub').read_text()}")
-        launcher = _with_a_login(folder, full) if through_sudo else []
+        launcher = _with_a_login(folder, full, read_only) if through_sudo else []
         listed = list(addresses.values())
         for start in range(0, len(listed), _ADDRESSES_PER_SSHD):
             served = listed[start : start + _ADDRESSES_PER_SSHD]
@@ -70,7 +70,7 @@ def over_ssh(
         yield path, {**os.environ, "ANSIBLE_SSH_CONTROL_PATH_DIR": str(folder / "control")}
 
 
-def _with_a_login(folder: Path, full: Sequence[Path]) -> list[str]:
+def _with_a_login(folder: Path, full: Sequence[Path], read_only: Sequence[Path]) -> list[str]:
     """A command prefix under which one more user exists and may use sudo. The machine's own /etc stays as it is."""
     folder.chmod(0o755)
     os.chown(folder / "home", LOGIN_UID, LOGIN_UID)
@@ -79,6 +79,7 @@ def _with_a_login(folder: Path, full: Sequence[Path]) -> list[str]:
     (folder / "sudoers").write_text(f"Defaults !pam_acct_mgmt, !pam_session, !fqdn\n{_LOGIN} ALL=(ALL) NOPASSWD: ALL\n")
     mounts = [["--bind", str(folder / name), f"/etc/{name}"] for name in ("passwd", "sudoers")]
     mounts += [["-t", "tmpfs", "-o", "size=4k", "full", str(path)] for path in full]
+    mounts += [["--bind", "-o", "ro", str(path), str(path)] for path in read_only]
     script = "".join(f"mount --no-mtab {shlex.join(mount)} && " for mount in mounts) + 'exec "$@"'
     return ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
 
@@ -117,3 +118,13 @@ def _sshd(program: list[str], folder: Path, addresses: list[str], port: int) -> 
 def _close_connections(sockets: Path) -> None:
     for path in sockets.glob("*"):
         subprocess.run(["ssh", "-F", "/dev/null", "-S", path, "-O", "exit", "node"], capture_output=True, check=False)
+
+
+def family(pid: int) -> list[int]:
+    """A process and its descendants."""
+    found = [pid]
+    for member in found:
+        with contextlib.suppress(OSError):
+            for children in Path(f"/proc/{member}/task").glob("*/children"):
+                found += map(int, children.read_text().split())
+    return found

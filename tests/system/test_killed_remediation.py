@@ -6,17 +6,12 @@ import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from benchmarks.ssh_fleet import family
 from tests.support import ENV, PROJECT, node_in, playbook
 from tests.system.stacks import until
-
-
-def family(pid):
-    children = (child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split())
-    return [pid, *(member for child in children for member in family(int(child)))]
 
 
 @pytest.mark.parametrize(

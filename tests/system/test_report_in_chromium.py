@@ -1,23 +1,14 @@
-import os
-import shutil
-
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from benchmarks.browser import chromium
+from benchmarks.large_report import merged_report
 from tests.support import SimNode, playbook, xid
 
 
 @pytest.fixture
 def browser(tmp_path):
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or pytest.fail("chromium is needed")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-    for flag in [*flags.split(), f"user-data-dir={tmp_path / 'profile'}", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    service = webdriver.ChromeService(shutil.which("chromedriver") or pytest.fail("chromedriver is needed"))
-    with webdriver.Chrome(options, service) as driver:
-        driver.set_window_size(1300, 1000)
+    with chromium(tmp_path / "profile") as driver:
         yield driver
 
 
@@ -48,3 +39,11 @@ def test_an_operator_finds_the_gpu_its_evidence_and_its_runbook(fleet, browser):
     assert browser.get_log("browser") == []
     browser.set_window_size(500, 800)
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_any_node_of_a_large_fleet_can_be_found(browser, tmp_path):
+    browser.get((merged_report(tmp_path, 600)[0] / "report.html").as_uri())
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".tile")) == 512
+    browser.find_element(By.ID, "search").send_keys("gpu00599")
+    assert browser.find_element(By.CSS_SELECTOR, ".others").text.split() == ["✓", "healthy", "1", "gpu00599"]
+    assert not browser.find_element(By.ID, "no-match").is_displayed()

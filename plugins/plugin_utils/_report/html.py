@@ -20,6 +20,8 @@ from .text import file_name, printable
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
+_IN_FULL = 512  # more would make the page slow to open and to filter
+
 
 class Cell(NamedTuple):
     """One GPU in the fleet grid."""
@@ -80,12 +82,14 @@ def render_certificate(report: Json, name: str) -> str:
 
 
 def render_html(report: Json) -> str:
-    nodes = report["nodes"]
+    nodes, ranked = report["nodes"], model.worst_first(report["nodes"])
+    in_full = dict(ranked[:_IN_FULL])
     linked = sorted({_runbooks.name_of(finding["runbook"]) for node in nodes.values() for finding in node["findings"]})
     return template("report.html.j2").render(
         report=report,
         symbols=model.SYMBOLS,
-        ranked=model.worst_first(nodes),
+        in_full=in_full,
+        others=_by_verdict(ranked[_IN_FULL:]),
         anchors={name: f"node-{number}" for number, name in enumerate(nodes)},
         distributions=plots.distributions(nodes),
         change_titles=model.CHANGE_TITLES,
@@ -93,6 +97,15 @@ def render_html(report: Json) -> str:
         gaps=model.minor_gaps(report),
         runbooks={name: _runbooks.blocks(name) for name in linked},
     )
+
+
+def _by_verdict(nodes: list[tuple[str, Json]]) -> dict[tuple[str, str, str], list[str]]:
+    """The names, by status, action and first finding."""
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for name, node in nodes:
+        first = next((finding["id"] for finding in node["findings"]), "")
+        groups.setdefault((node["status"], node["action"], first), []).append(name)
+    return groups
 
 
 def cells(node: Json) -> list[Cell]:

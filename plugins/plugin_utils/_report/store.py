@@ -61,7 +61,7 @@ def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[s
 
 def write_report(folder: Path, report: Json) -> list[str]:
     """Return the files' names."""
-    write_atomically(folder / "report.json", json.dumps(report, indent=1) + "\n")  # first, in case a page fails
+    write_atomically(folder / "report.json", _as_json(report))  # first, in case a page fails
     texts = {"report.md": render_markdown(report), "report.html": render_html(report)}
     if report["acceptance"]:
         (folder / "certificates").mkdir(exist_ok=True)
@@ -71,6 +71,15 @@ def write_report(folder: Path, report: Json) -> list[str]:
     for name, text in texts.items():
         write_atomically(folder / name, text)
     return ["report.json", *texts]
+
+
+def _as_json(report: Json) -> str:
+    """A line for each node. To indent those would be most of the time that a report takes."""
+    head = json.dumps({key: value for key, value in report.items() if key != "nodes"}, indent=1)
+    nodes = (
+        f"  {json.dumps(name)}: {json.dumps(node, separators=(',', ':'))}" for name, node in report["nodes"].items()
+    )
+    return "".join([head[:-2], ',\n "nodes": {\n', ",\n".join(nodes), "\n }\n}\n"])
 
 
 def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:

@@ -4,6 +4,9 @@ const nodes = [...document.querySelectorAll(".tile")].map((tile) => {
   const details = document.getElementById(tile.dataset.node);
   return { tile, details, status: details.dataset.status, words: details.dataset.words.toLowerCase() };
 });
+const others = [...document.querySelectorAll(".others")].map((panel) => {
+  return { panel, ...panel.dataset, names: panel.querySelector(".body").textContent.split(", ") };
+});
 
 function applyFilters() {
   const status = filters.find((button) => button.ariaPressed === "true")?.dataset.filter;
@@ -11,7 +14,14 @@ function applyFilters() {
   for (const node of nodes) {
     node.tile.hidden = node.details.hidden = (status && node.status !== status) || !node.words.includes(text);
   }
-  document.getElementById("no-match").hidden = nodes.some((node) => !node.tile.hidden);
+  for (const { panel, ...group } of others) {
+    const names = group.words.includes(text) ? group.names : group.names.filter((name) => name.toLowerCase().includes(text));
+    panel.hidden = (status && group.status !== status) || !names.length;
+    panel.open = names.length < Math.min(group.names.length, 200);
+    panel.querySelector("b").textContent = names.length;
+    panel.querySelector(".body").textContent = names.join(", ");
+  }
+  document.getElementById("no-match").hidden = Boolean(document.querySelector(":is(.tile, .others):not([hidden])"));
 }
 
 function reveal(hash) {
