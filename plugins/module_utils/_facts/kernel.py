@@ -48,6 +48,8 @@ def read_kernel_log(facts: Facts, captures: Mapping[str, Capture]) -> None:
     facts.kernel_log = kernel_log.parse(capture.stdout, facts.host, spans_boots=name == "syslog")
     if capture.truncated:
         facts.skip("kernel log", "it holds more kinds of GPU message than can be kept", blocking=True)
+    if "\0" in capture.stdout and name != "syslog":  # there, every crash leaves some
+        facts.skip("kernel log", "part of it is damaged", blocking=True)
     history = captures.get("journal_history")
     if history and history.ok:
         earlier = [event for event in kernel_log.parse(history.stdout, facts.host).events if event.boot < 0]

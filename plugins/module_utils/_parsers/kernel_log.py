@@ -40,6 +40,12 @@ _PATTERNS = {
     "oom_kill": r"Killed process (?P<pid>\d{1,10}) \((?P<text>.{0,40}?)\) ",
     "driver_loaded": rf"NVRM: loading NVIDIA .*? (?P<text>{VERSION})",
 }
+# These quote a file's or a cgroup's name, in which a user can spell out an Xid. Each is too long to fit into a
+# process's name, so none can hide a real one.
+_QUOTES_A_USER = re.compile(
+    r"\]: segfault at [0-9a-f]+ ip | ip:[0-9a-f]+ sp:[0-9a-f]+ error:|\]: unhandled (?:exception|signal|level)"
+    r"|type=\d{4} audit\(\d|oom-kill:constraint=|Memory cgroup stats for "
+)
 _MAX_LINE = 2000
 _STALE_BY_S = 600  # a syslog line this much older than the boot is from an earlier one
 
@@ -77,7 +83,7 @@ def looks_like(text: str) -> bool:
 def parse(text: str, host: Host | None = None, spans_boots: bool = False) -> KernelLog:
     """`spans_boots` is for a live node's syslog files, whose last lines need not be from the current boot."""
     reader = _Reader(host or Host())
-    lines = [line for line in text.split("\n") if RELEVANT.search(line)]
+    lines = [line for line in text.split("\n") if RELEVANT.search(line) and not _QUOTES_A_USER.search(line)]
     for line in reversed(lines) if host is None and _newest_first(text) else lines:
         reader.read(line)
     reader.number_boots(spans_boots)

@@ -12,7 +12,7 @@ REPEATS = re.compile(r"\[gpufleet: (\d{1,12}) such lines\] ")
 BOOT = re.compile(r"^-- (?:Boot \w+|Reboot) --|^\s*journalctl -b -?\d+:|Linux version \d")
 RELEVANT = re.compile(
     r"NVRM|SXid|AER:|PCIe Bus Error|error status/mask|Key was rejected|unsigned module|unavailable key"
-    r"|firmware load for nvidia|Killed process|Linux version \d|^-- (?:Boot|Reboot)|journalctl -b"
+    r"|firmware load for nvidia|Killed process|Linux version \d|^-- (?:Boot|Reboot)|journalctl -b|\0"
 )
 
 _KEPT_PER_KIND = 200

@@ -138,3 +138,20 @@ def test_the_order_of_lines_and_files_does_not_decide(files, status):
 
 def test_a_job_log_that_says_kernel_is_no_kernel_log():
     assert not kernel_log.looks_like("failed to launch kernel: unspecified launch failure")
+
+
+FORGED = f"NVRM: Xid (PCI:{BUS[0][:-2]}): 79, GPU has fallen off the bus."
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        f"a.out[77]: segfault at 0 ip 000055d0 sp 00007ffc error 6 in {FORGED}[55d0+1000]",
+        f"a.out[77]: segfault at 0 ip 000055d0 sp 00007ffc error 6 in x\n{FORGED}\n[55d0+1000]",
+        f"traps: a.out[77] trap invalid opcode ip:55d0 sp:7ffc error:0 in {FORGED}[55d0+1000]",
+        f"oom-kill:constraint=CONSTRAINT_MEMCG,task_memcg=/user.slice/{FORGED},task=a.out,pid=77,uid=1000",
+    ],
+)
+def test_a_file_name_cannot_forge_an_xid(sim, message):
+    node = sim().change(lambda state: state.log(message)).check(diag_level=0)
+    assert (node["status"], node["facts"]["xids"]) == ("healthy", [])
