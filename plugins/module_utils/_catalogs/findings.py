@@ -34,127 +34,166 @@ _LEDGER = "python3 -m json.tool /var/lib/gpufleet/ledger.json"
 
 # fmt: off
 KINDS = {
-    "gpu.lost": Kind("hardware", "reboot", True, "gpu-missing", _LIST,
-        "The driver can no longer reach a GPU."),
-    "gpu.missing": Kind("hardware", "reboot", True, "gpu-missing", _BUS,
+    "gpu.lost": Kind(
+        "hardware", "reboot", True, "gpu-missing", _LIST, "The driver can no longer reach a GPU."),
+    "gpu.missing": Kind(
+        "hardware", "reboot", True, "gpu-missing", _BUS,
         "A GPU that should be there is not on the PCI bus, or the driver does not have it."),
-    "gpu.init_failed": Kind("hardware", "reboot", True, "gpu-missing", "journalctl -k -b --grep RmInitAdapter",
+    "gpu.init_failed": Kind(
+        "hardware", "reboot", True, "gpu-missing", "journalctl -k -b --grep RmInitAdapter",
         "The driver could not start a GPU."),
-    "gpu.recovery_action": Kind("hardware", "reset_gpu", True, "ecc-xid", _QUERY,
-        "The driver itself asks for a reset or a reboot."),
-    "gpu.read_error": Kind("hardware", "monitor", False, "gpu-missing", _QUERY,
-        "nvidia-smi prints an error in place of a reading."),
-    "gpu.inforom_corrupt": Kind("hardware", "monitor", False, "ecc-xid", _QUERY,
+    "gpu.recovery_action": Kind(
+        "hardware", "reset_gpu", True, "ecc-xid", _QUERY, "The driver itself asks for a reset or a reboot."),
+    "gpu.read_error": Kind(
+        "hardware", "monitor", False, "gpu-missing", _QUERY, "nvidia-smi prints an error in place of a reading."),
+    "gpu.inforom_corrupt": Kind(
+        "hardware", "monitor", False, "ecc-xid", _QUERY,
         "The InfoROM, which holds the GPU's error history, is damaged."),
-    "gpu.power_cable": Kind("hardware", "service", True, "thermal-power", _LIST,
-        "A GPU lacks external power."),
-    "driver.hang": Kind("driver", "reboot", True, "gpu-missing", "ps -C nvidia-smi -o pid,stat,etime,wchan",
+    "gpu.power_cable": Kind(
+        "hardware", "service", True, "thermal-power", _LIST, "A GPU lacks external power."),
+    "driver.hang": Kind(
+        "driver", "reboot", True, "gpu-missing", "ps -C nvidia-smi -o pid,stat,etime,wchan",
         "nvidia-smi does not return."),
-    "driver.mismatch": Kind("driver", "reboot", True, "driver", _VERSION,
+    "driver.mismatch": Kind(
+        "driver", "reboot", True, "driver", _VERSION,
         "The loaded kernel module and the installed libraries have different versions."),
-    "driver.not_loaded": Kind("driver", "fix_config", True, "driver", "modprobe -v nvidia",
+    "driver.not_loaded": Kind(
+        "driver", "fix_config", True, "driver", "modprobe -v nvidia",
         "The NVIDIA kernel module is not loaded, or will not load."),
-    "driver.library_missing": Kind("driver", "fix_config", True, "driver", "ldconfig -p",
+    "driver.library_missing": Kind(
+        "driver", "fix_config", True, "driver", "ldconfig -p",
         "nvidia-smi cannot find libnvidia-ml. It drains unless the kernel module is loaded."),
-    "memory.remap_failure": Kind("hardware", "rma", True, "ecc-xid", _ROWS,
-        "The GPU could not replace a bad memory row."),
-    "memory.sram_threshold": Kind("hardware", "rma", True, "ecc-xid", _ECC,
-        "Uncorrectable SRAM errors passed NVIDIA's RMA threshold."),
-    "memory.unrepairable": Kind("hardware", "monitor", False, "ecc-xid", _ECC,
-        "The driver reports memory that it cannot repair."),
-    "memory.uncorrectable": Kind("hardware", "reset_gpu", True, "ecc-xid", _ECC,
+    "memory.remap_failure": Kind(
+        "hardware", "rma", True, "ecc-xid", _ROWS, "The GPU could not replace a bad memory row."),
+    "memory.sram_threshold": Kind(
+        "hardware", "rma", True, "ecc-xid", _ECC, "Uncorrectable SRAM errors passed NVIDIA's RMA threshold."),
+    "memory.unrepairable": Kind(
+        "hardware", "monitor", False, "ecc-xid", _ECC, "The driver reports memory that it cannot repair."),
+    "memory.uncorrectable": Kind(
+        "hardware", "reset_gpu", True, "ecc-xid", _ECC,
         "Uncorrectable ECC errors occurred since the GPU was last reset."),
-    "memory.repair_pending": Kind("hardware", "reset_gpu", True, "ecc-xid", _ROWS,
+    "memory.repair_pending": Kind(
+        "hardware", "reset_gpu", True, "ecc-xid", _ROWS,
         "A row remap, page retirement, or channel or TPC repair waits for a reset."),
-    "memory.retired_pages": Kind("hardware", "monitor", False, "ecc-xid", _ROWS,
-        "The GPU has retired nearly as many pages as it can."),
-    "fabric_manager.mismatch": Kind("config", "fix_config", True, "fabric-manager", "nv-fabricmanager --version",
+    "memory.retired_pages": Kind(
+        "hardware", "monitor", False, "ecc-xid", _ROWS, "The GPU has retired nearly as many pages as it can."),
+    "fabric_manager.mismatch": Kind(
+        "config", "fix_config", True, "fabric-manager", "nv-fabricmanager --version",
         "Fabric Manager's version is not the loaded driver's."),
-    "fabric_manager.down": Kind("config", "fix_config", True, "fabric-manager", _UNIT,
+    "fabric_manager.down": Kind(
+        "config", "fix_config", True, "fabric-manager", _UNIT,
         "The node has NVSwitches, and Fabric Manager is not running."),
-    "fabric.not_ready": Kind("config", "fix_config", True, "fabric-manager", _QUERY,
-        "A GPU's fabric state is not Completed with Success."),
-    "fabric.starting": Kind("config", "monitor", False, "fabric-manager", _UNIT,
-        "The fabric is not up yet, within the start-up grace."),
-    "fabric.unhealthy": Kind("fabric", "monitor", False, "fabric-manager", _QUERY,
+    "fabric.not_ready": Kind(
+        "config", "fix_config", True, "fabric-manager", _QUERY, "A GPU's fabric state is not Completed with Success."),
+    "fabric.starting": Kind(
+        "config", "monitor", False, "fabric-manager", _UNIT, "The fabric is not up yet, within the start-up grace."),
+    "fabric.unhealthy": Kind(
+        "fabric", "monitor", False, "fabric-manager", _QUERY,
         "A GPU is registered with the fabric, which reports bad routes or reduced bandwidth."),
-    "nvlink.down": Kind("fabric", "reset_gpu", True, "nvlink", _LINKS,
+    "nvlink.down": Kind(
+        "fabric", "reset_gpu", True, "nvlink", _LINKS,
         "An NVLink that the board or the inventory calls for is inactive."),
-    "pcie.narrow": Kind("hardware", "service", True, "pcie-p2p", _QUERY,
-        "A GPU's PCIe link has fewer lanes than expected."),
-    "pcie.errors": Kind("hardware", "monitor", False, "pcie-p2p", "journalctl -k -b --grep 'AER|PCIe Bus Error'",
+    "pcie.narrow": Kind(
+        "hardware", "service", True, "pcie-p2p", _QUERY, "A GPU's PCIe link has fewer lanes than expected."),
+    "pcie.errors": Kind(
+        "hardware", "monitor", False, "pcie-p2p", "journalctl -k -b --grep 'AER|PCIe Bus Error'",
         "The kernel logged uncorrectable, or many correctable, PCIe errors on a GPU's path."),
-    "infiniband.port_down": Kind("network", "service", True, "infiniband", _PORTS,
+    "infiniband.port_down": Kind(
+        "network", "service", True, "infiniband", _PORTS,
         "An InfiniBand port that is declared, or was up before, is not active."),
-    "infiniband.port_inactive": Kind("network", "monitor", False, "infiniband", _PORTS,
+    "infiniband.port_inactive": Kind(
+        "network", "monitor", False, "infiniband", _PORTS,
         "A port is not active while its siblings are; nothing says that it must be."),
-    "infiniband.port_slow": Kind("network", "monitor", False, "infiniband", _PORTS,
-        "An active InfiniBand port runs below the declared rate."),
-    "thermal.hw_slowdown": Kind("hardware", "service", True, "thermal-power", _CLOCKS,
+    "infiniband.port_slow": Kind(
+        "network", "monitor", False, "infiniband", _PORTS, "An active InfiniBand port runs below the declared rate."),
+    "thermal.hw_slowdown": Kind(
+        "hardware", "service", True, "thermal-power", _CLOCKS,
         "The hardware cut a GPU's clocks because it is overheating."),
-    "thermal.hot": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+    "thermal.hot": Kind(
+        "hardware", "monitor", False, "thermal-power", _CLOCKS,
         "A GPU is above the temperature threshold, at its own limit, or slowed by the driver for heat."),
-    "power.brake": Kind("hardware", "service", True, "thermal-power", _CLOCKS,
+    "power.brake": Kind(
+        "hardware", "service", True, "thermal-power", _CLOCKS,
         "The chassis asserts the power brake, often for a failed power supply."),
-    "power.hw_slowdown": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+    "power.hw_slowdown": Kind(
+        "hardware", "monitor", False, "thermal-power", _CLOCKS,
         "The hardware cut a GPU's clocks without naming heat or the power brake."),
-    "power.limit_lowered": Kind("config", "none", False, "thermal-power", _CLOCKS,
+    "power.limit_lowered": Kind(
+        "config", "none", False, "thermal-power", _CLOCKS,
         "A busy GPU is held back by a power limit below its default."),
-    "config.persistence_off": Kind("config", "fix_config", False, "driver",
+    "config.persistence_off": Kind(
+        "config", "fix_config", False, "driver",
         "nvidia-smi --query-gpu=index,persistence_mode --format=csv", "Persistence mode is off."),
-    "config.ecc_off": Kind("config", "fix_config", False, "ecc-xid", _ECC,
-        "ECC is off, or will be after the next reboot."),
-    "config.acs_on": Kind("config", "fix_config", False, "pcie-p2p", "lspci -vvv -d ::0604",
+    "config.ecc_off": Kind(
+        "config", "fix_config", False, "ecc-xid", _ECC, "ECC is off, or will be after the next reboot."),
+    "config.acs_on": Kind(
+        "config", "fix_config", False, "pcie-p2p", "lspci -vvv -d ::0604",
         "On bare metal, a PCIe switch port above a GPU redirects peer-to-peer traffic through the CPU."),
-    "config.mig": Kind("config", "fix_config", False, "mig", _LIST,
-        "MIG mode or the MIG layout is not as declared."),
-    "dcgm.rma": Kind("hardware", "rma", True, "ecc-xid", _DIAG,
-        "dcgmi diag reports an RMA condition."),
-    "dcgm.reboot": Kind("hardware", "reboot", True, "gpu-missing", _DIAG,
-        "dcgmi diag reports a state that only a reboot clears."),
-    "dcgm.hardware": Kind("hardware", "reset_gpu", True, "ecc-xid", _DIAG,
-        "dcgmi diag found a hardware failure."),
-    "dcgm.config": Kind("config", "fix_config", False, "driver", "dcgmi diag -r 1",
-        "dcgmi diag failed on the node's set-up."),
-    "dcgm.warning": Kind("hardware", "monitor", False, "thermal-power", _DIAG,
+    "config.mig": Kind(
+        "config", "fix_config", False, "mig", _LIST, "MIG mode or the MIG layout is not as declared."),
+    "dcgm.rma": Kind(
+        "hardware", "rma", True, "ecc-xid", _DIAG, "dcgmi diag reports an RMA condition."),
+    "dcgm.reboot": Kind(
+        "hardware", "reboot", True, "gpu-missing", _DIAG, "dcgmi diag reports a state that only a reboot clears."),
+    "dcgm.hardware": Kind(
+        "hardware", "reset_gpu", True, "ecc-xid", _DIAG, "dcgmi diag found a hardware failure."),
+    "dcgm.config": Kind(
+        "config", "fix_config", False, "driver", "dcgmi diag -r 1", "dcgmi diag failed on the node's set-up."),
+    "dcgm.warning": Kind(
+        "hardware", "monitor", False, "thermal-power", _DIAG,
         "dcgmi diag failed on heat, speed or an error that does not prove a fault."),
-    "xid.many_programs": Kind("hardware", "monitor", False, "ecc-xid", "dcgmi diag -r 3",
+    "xid.many_programs": Kind(
+        "hardware", "monitor", False, "ecc-xid", "dcgmi diag -r 3",
         "Several different programs hit application Xids on one GPU, and on no other, within a day."),
-    "xid.history": Kind("hardware", "none", False, "ecc-xid", "journalctl _TRANSPORT=kernel --grep NVRM",
+    "xid.history": Kind(
+        "hardware", "none", False, "ecc-xid", "journalctl _TRANSPORT=kernel --grep NVRM",
         "The log holds a serious fault from before the last reset or reboot."),
-    "history.repeat": Kind("hardware", "service", True, "ecc-xid", _LEDGER,
+    "history.repeat": Kind(
+        "hardware", "service", True, "ecc-xid", _LEDGER,
         "The same fault keeps coming back on one GPU, or outlasted its remedy."),
-    "history.quarantine": Kind("hardware", "reset_gpu", True, "ecc-xid", _LEDGER,
+    "history.quarantine": Kind(
+        "hardware", "reset_gpu", True, "ecc-xid", _LEDGER,
         "A GPU had a memory fault or failed a diagnostic, and has not passed a level 3 diagnostic since."),
-    "history.lost": Kind("config", "monitor", False, "ecc-xid", "ls /var/lib/gpufleet",
+    "history.lost": Kind(
+        "config", "monitor", False, "ecc-xid", "ls /var/lib/gpufleet",
         "The node's ledger was damaged, and has been set aside."),
-    "memory.corrected_rate": Kind("hardware", "monitor", False, "ecc-xid", _ECC,
-        "Corrected ECC errors have grown fast since earlier runs."),
-    "memory.remap_rate": Kind("hardware", "monitor", False, "ecc-xid", _ROWS,
-        "Several rows were remapped, or pages retired, within a day."),
-    "nvlink.error_rate": Kind("fabric", "monitor", False, "nvlink", "nvidia-smi nvlink -e {gpu}",
+    "memory.corrected_rate": Kind(
+        "hardware", "monitor", False, "ecc-xid", _ECC, "Corrected ECC errors have grown fast since earlier runs."),
+    "memory.remap_rate": Kind(
+        "hardware", "monitor", False, "ecc-xid", _ROWS, "Several rows were remapped, or pages retired, within a day."),
+    "nvlink.error_rate": Kind(
+        "fabric", "monitor", False, "nvlink", "nvidia-smi nvlink -e {gpu}",
         "NVLink error counters have grown fast since earlier runs."),
-    "acceptance.conformance": Kind("config", "fix_config", False, "acceptance", _QUERY,
+    "acceptance.conformance": Kind(
+        "config", "fix_config", False, "acceptance", _QUERY,
         "The node's hardware or software is not what its profile, or most of the fleet, has."),
-    "acceptance.bandwidth": Kind("fabric", "service", True, "acceptance", _COPY,
+    "acceptance.bandwidth": Kind(
+        "fabric", "service", True, "acceptance", _COPY,
         "A bandwidth test was below its floor, crashed or hung twice, or gave wrong values."),
-    "acceptance.below_fleet": Kind("fabric", "monitor", False, "acceptance", _COPY,
+    "acceptance.below_fleet": Kind(
+        "fabric", "monitor", False, "acceptance", _COPY,
         "A bandwidth is well below the median of like nodes, though not below any floor."),
-    "acceptance.soak": Kind("hardware", "service", True, "thermal-power", "dcgmi diag -r targeted_power",
+    "acceptance.soak": Kind(
+        "hardware", "service", True, "thermal-power", "dcgmi diag -r targeted_power",
         "Under a long load a GPU grew too hot, slowed down, or lost PCIe speed."),
-    "acceptance.errors": Kind("hardware", "monitor", False, "acceptance", _QUERY,
+    "acceptance.errors": Kind(
+        "hardware", "monitor", False, "acceptance", _QUERY,
         "The node logged or counted new errors while it was tested."),
-    "benchmark.slow": Kind("fabric", "monitor", False, "acceptance", _COPY,
-        "One saved measurement is below the floor for its GPUs."),
-    "benchmark.failed": Kind("fabric", "monitor", False, "slow-node", _ALL_REDUCE,
-        "A saved benchmark run ended in an error."),
-    "benchmark.wrong_values": Kind("fabric", "service", True, "slow-node", _ALL_REDUCE,
+    "benchmark.slow": Kind(
+        "fabric", "monitor", False, "acceptance", _COPY, "One saved measurement is below the floor for its GPUs."),
+    "benchmark.failed": Kind(
+        "fabric", "monitor", False, "slow-node", _ALL_REDUCE, "A saved benchmark run ended in an error."),
+    "benchmark.wrong_values": Kind(
+        "fabric", "service", True, "slow-node", _ALL_REDUCE,
         "A collective gave wrong values. From several nodes it does not say which is at fault, and is only monitored."),
-    "nccl.slow_node": Kind("network", "service", True, "slow-node", _PORTS,
+    "nccl.slow_node": Kind(
+        "network", "service", True, "slow-node", _PORTS,
         "An all-reduce was slow, hung or went wrong with two different good partners."),
-    "nccl.suspect": Kind("network", "monitor", False, "slow-node", _PORTS,
+    "nccl.suspect": Kind(
+        "network", "monitor", False, "slow-node", _PORTS,
         "An all-reduce with this node failed, and the tests could neither clear nor convict it."),
-    "nccl.shared_path": Kind("network", "monitor", False, "slow-node", _PORTS,
+    "nccl.shared_path": Kind(
+        "network", "monitor", False, "slow-node", _PORTS,
         "All-reduces fail in a pattern that points to a switch, and not to a node."),
     "job.user": Kind("application", "fix_job", False, "training-oom", _STEPS,
         "A job's log shows that the job itself is at fault."),
@@ -162,7 +201,8 @@ KINDS = {
         "A job's log shows that a node was not set up for it."),
     "job.hardware": Kind("hardware", "monitor", False, "ecc-xid", "journalctl -k --grep Xid",
         "A job's log shows a hardware fault, and nothing from the node bears that out."),
-    "job.power_cap": Kind("config", "monitor", False, "low-utilisation", _CLOCKS,
+    "job.power_cap": Kind(
+        "config", "monitor", False, "low-utilisation", _CLOCKS,
         "A power limit below the default holds a job's GPU back."),
     "job.thermal": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
         "A job's GPU is throttled for heat."),
@@ -180,20 +220,26 @@ KINDS = {
         "A job keeps a GPU's SMs busy without its tensor cores."),
     "job.memory_full": Kind("application", "fix_job", False, "training-oom", "nvidia-smi -q -d MEMORY,PIDS {gpu}",
         "A job's GPU has less than a twentieth of its memory free."),
-    "fleet.driver_version": Kind("config", "monitor", False, "driver", _VERSION,
+    "fleet.driver_version": Kind(
+        "config", "monitor", False, "driver", _VERSION,
         "The driver differs from that of most nodes with the same GPUs."),
-    "fleet.vbios_version": Kind("config", "monitor", False, "driver",
-        "nvidia-smi --query-gpu=index,vbios_version --format=csv",
+    "fleet.vbios_version": Kind(
+        "config", "monitor", False, "driver", "nvidia-smi --query-gpu=index,vbios_version --format=csv",
         "A VBIOS differs from that of most nodes with the same GPUs."),
-    "fleet.gpu_count": Kind("hardware", "monitor", False, "gpu-missing", _LIST,
+    "fleet.gpu_count": Kind(
+        "hardware", "monitor", False, "gpu-missing", _LIST,
         "The node has another number of GPUs than most nodes with the same GPUs."),
-    "fleet.nvlinks": Kind("fabric", "monitor", False, "nvlink", _LINKS,
+    "fleet.nvlinks": Kind(
+        "fabric", "monitor", False, "nvlink", _LINKS,
         "A GPU has fewer active NVLinks than the same slot on most nodes."),
-    "fleet.pcie_link": Kind("hardware", "monitor", False, "pcie-p2p", _QUERY,
+    "fleet.pcie_link": Kind(
+        "hardware", "monitor", False, "pcie-p2p", _QUERY,
         "A GPU's PCIe link is narrower or of an older generation than the same slot's on most nodes."),
-    "fleet.infiniband": Kind("network", "monitor", False, "infiniband", _PORTS,
+    "fleet.infiniband": Kind(
+        "network", "monitor", False, "infiniband", _PORTS,
         "The node has fewer active InfiniBand ports, or slower ones, than most nodes."),
-    "fleet.temperature": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+    "fleet.temperature": Kind(
+        "hardware", "monitor", False, "thermal-power", _CLOCKS,
         "A GPU is much hotter than the same slot on other nodes under a like load."),
 }
 # fmt: on

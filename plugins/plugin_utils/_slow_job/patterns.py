@@ -20,7 +20,8 @@ _BRAKES = {"hw_slowdown", "hw_power_brake_slowdown"}
 
 # fmt: off
 _PATTERNS = {
-    "job.power_cap": ("Power cap below the default",
+    "job.power_cap": (
+        "Power cap below the default",
         "raise the limit with gpufleet_power_limit_w and enforce.yml, if the rack's power allows"),
     "job.thermal": ("Throttled for heat", "have the cooling checked, since the whole job waits for its slowest GPU"),
     "job.slowdown": ("Slowed by the hardware", "have the power supply checked; the chassis cuts its clocks"),
@@ -29,7 +30,8 @@ _PATTERNS = {
     "job.starved": ("Waiting for input", "use more loader workers and pinned memory, and stage the data locally"),
     "job.small_kernels": ("Few SMs at work", "profile it with Nsight Systems for small kernels or waiting collectives"),
     "job.no_tensor_cores": ("Tensor cores unused", "use mixed precision, if the work is matrix products"),
-    "job.memory_full": ("Memory nearly full",
+    "job.memory_full": (
+        "Memory nearly full",
         "run fewer instances on each GPU or a smaller batch, unless it reserves memory on purpose"),
 }
 # fmt: on

@@ -19,11 +19,13 @@ _SLURM = {
     "Priority": ("jobs of higher priority are ahead of it", f"{_WAIT} A shorter --time lets it fill gaps."),
     "DependencyNeverSatisfied": ("a job that it depends on has failed", "Cancel it, or clear its Dependency."),
     "Dependency": ("a job that it depends on has not ended", "scontrol show job names that job."),
-    "ReqNodeNotAvail.*[Rr]eserv": ("it would run into a reservation",
-        "Lower its --time, or wait for the reservation to end."),
-    "ReqNodeNotAvail|NodeDown|Nodes required": ("nodes that it needs are drained, down or reserved",
+    "ReqNodeNotAvail.*[Rr]eserv": (
+        "it would run into a reservation", "Lower its --time, or wait for the reservation to end."),
+    "ReqNodeNotAvail|NodeDown|Nodes required": (
+        "nodes that it needs are drained, down or reserved",
         "Have those returned, or ask for fewer nodes or for no particular ones."),
-    "launch.failed.requeued.held|JobLaunchFailure|JobHoldMaxRequeue": ("it failed to launch, and is held",
+    "launch.failed.requeued.held|JobLaunchFailure|JobHoldMaxRequeue": (
+        "it failed to launch, and is held",
         "A Prolog may have failed: read slurmd's log and gate.log on its node. Then scontrol release it."),
     "JobHeld|job.requeued.in.held": ("it is held", "scontrol release lets it go; an administrator's hold takes one."),
     "BeginTime|Cleaning": ("it may not start yet, which is so for two minutes after a requeue", _WAIT),
@@ -38,23 +40,25 @@ _SLURM = {
         "Submit it again with another --account or --qos."),
     "Partition(?:Down|Inactive)": ("its partition is not running jobs", "Use another, or ask an administrator."),
     "PartitionTimeLimit": ("its --time is above the partition's limit, so it will never start", "Lower its TimeLimit."),
-    "Partition(?:NodeLimit|Config)|BadConstraints": ("no usable nodes of its partition can give what it asks for",
+    "Partition(?:NodeLimit|Config)|BadConstraints": (
+        "no usable nodes of its partition can give what it asks for",
         "Compare its nodes, GPUs, memory and features with sinfo -o '%P %D %G %m %f'."),
     "Reservation": ("its reservation has not begun", "scontrol show reservation shows when."),
     "Licenses": ("a licence that it needs is in use", "scontrol show licenses counts them."),
     "None|WaitingForScheduling|Prolog": ("the scheduler has not got to it yet", "Look again in a minute."),
 }
 _KUBERNETES = {
-    "Insufficient nvidia.com/": ("too few free GPUs",
+    "Insufficient nvidia.com/": (
+        "too few free GPUs",
         "Ask for fewer, or wait. If the GPUs are idle, the device plugin is not advertising them."),
     "Insufficient|Too many pods": ("too little of another resource", "Lower the pod's requests."),
-    ".*affinity/selector|.*node selector": ("not selected by the pod",
-        "Compare its nodeSelector with the nodes' labels."),
-    ".*were unschedulable|.*node.kubernetes.io/unschedulable": ("cordoned",
-        "The annotation gpufleet/drain-reason says whether gpufleet did that, and why."),
+    ".*affinity/selector|.*node selector": (
+        "not selected by the pod", "Compare its nodeSelector with the nodes' labels."),
+    ".*were unschedulable|.*node.kubernetes.io/unschedulable": (
+        "cordoned", "The annotation gpufleet/drain-reason says whether gpufleet did that, and why."),
     ".*taint": ("tainted", "Add a toleration, such as for nvidia.com/gpu, if the pod may run there."),
-    ".*(?:[Vv]olume|PersistentVolumeClaim)": ("without its volume",
-        "Check that the claim is bound, and in which zone."),
+    ".*(?:[Vv]olume|PersistentVolumeClaim)": (
+        "without its volume", "Check that the claim is bound, and in which zone."),
     ".*(?:anti-)?affinity|.*topology spread": ("ruled out by other pods", "Loosen its affinity or spread rules."),
 }
 # fmt: on
