@@ -21,7 +21,7 @@ from ._bundles.scratch import PREFIX, sweep
 from ._ledger.store import acquire, write_atomically
 from ._probes.node import Node
 
-Say = Callable[[str], None]
+Say = Callable[[str], object]
 Work = Callable[[Say], "dict[str, Any]"]
 
 JOB_OPTIONS: dict[str, dict[str, Any]] = {
@@ -61,7 +61,7 @@ class Job:
             try:
                 if _detach():
                     threading.Thread(target=self._stop_when_abandoned, args=(patience_s, unasked), daemon=True).start()
-                    self._run(work, lambda line: print(" ".join(line.split()), file=progress))
+                    self._run(work, lambda line: progress.write(" ".join(line.split()) + "\n"))
             finally:
                 os._exit(0)
 

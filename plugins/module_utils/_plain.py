@@ -8,6 +8,7 @@ from typing import Any
 
 def internal(default: Any = MISSING, factory: Any = MISSING) -> Any:
     """A dataclass field that stays out of results, and so out of the public contract."""
+    # pylint: disable-next=invalid-field-call  # the caller is the dataclass
     return field(default=default, default_factory=factory, metadata={"internal": True})
 
 

@@ -11,6 +11,6 @@ import zipimport
 
 # A private function, the same from Python 3.8 on. Without it the module is slower, and no less right.
 _compile = getattr(zipimport, "_compile_source", None)
-if _compile:
+if _compile is not None:
     vars(zipimport)["_compile_source"] = functools.lru_cache(maxsize=1)(_compile)
 gc.set_threshold(100_000)  # the process lives for a second, and nearly all that it allocates is code

@@ -47,7 +47,7 @@ clock_ahead_s:
 import json
 import time
 
-from ..module_utils import _start_up  # noqa: F401  # isort: skip
+from ..module_utils import _start_up  # noqa: F401  # isort: skip  # pylint: disable=unused-import
 
 from ansible.module_utils.basic import AnsibleModule
 

@@ -116,7 +116,7 @@ def main() -> None:
         if (is_job(job, origin, job_id) if job_id else job.start <= until and (job.end or until) >= since)
     ]
     add_logs(host, found, params["log_patterns"], set(params["known"]), params["log_seconds"])
-    jobs = [job for job, _ in found]
+    jobs = [job for job, __ in found]
     result = {"packed_jobs": packed(jobs)} if params["pack"] else {"jobs": plain(jobs)}
     module.exit_json(changed=False, clock=[began, time.time()], **result)
 

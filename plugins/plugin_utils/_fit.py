@@ -76,7 +76,7 @@ def terms(work: Workload) -> list[Term]:
 
 def _product(name: str, factors: Sequence[tuple[float, str]], over: int) -> Term:
     words = " x ".join(f"{_figure(value)} {unit}".strip() for value, unit in factors)
-    return Term(name, words + f" / {over} GPUs" * (over > 1), math.prod(value for value, _ in factors) / over)
+    return Term(name, words + f" / {over} GPUs" * (over > 1), math.prod(value for value, __ in factors) / over)
 
 
 def _figure(value: float) -> str:

@@ -28,7 +28,7 @@ def read_nvbandwidth(facts: Facts, text: str, source: str) -> None:
 
 def benchmarks_view(facts: Facts) -> dict[str, Any]:
     kinds = {"nccl_tests": NcclTest, "nvbandwidth": Nvbandwidth}
-    found = {key: [plain(one) for _, one in facts.benchmarks if isinstance(one, kind)] for key, kind in kinds.items()}
+    found = {key: [plain(one) for __, one in facts.benchmarks if isinstance(one, kind)] for key, kind in kinds.items()}
     return {key: runs for key, runs in found.items() if runs}
 
 

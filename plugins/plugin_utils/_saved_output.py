@@ -169,7 +169,7 @@ def read_saved(texts: Iterable[tuple[str, str | BugReport | Scanner]]) -> Facts:
     inside = [(fmt, name, text) for fmt in FORMATS for name, text in quoted if fmt.read is not _read_kernel_log]
     matches = sorted(matches + [one for one in inside if one[0].looks_like(one[2])], key=lambda m: FORMATS.index(m[0]))
     for name, text in cleaned:
-        readers = {fmt.read for fmt, _, matched in matches if text is matched}
+        readers = {fmt.read for fmt, __, matched in matches if text is matched}
         if _is_a_jobs(name, text, readers):
             facts.job_logs = scan(name, text, facts.job_logs)
         elif not readers:

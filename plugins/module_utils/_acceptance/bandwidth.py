@@ -38,7 +38,7 @@ def judge_all_reduce(captures: Sequence[Capture], gpus: int, threshold: Threshol
     best = max((figure for figure in figures if figure is not None), default=None)
     outcome = judged(f"bandwidth.{ALL_REDUCE}", "All-reduce", best, ">=", threshold, "GB/s")
     outcome.conditions, outcome.attempts = all_reduce_conditions(threshold, gpus), figures
-    return _with_endings(outcome, [ending for _, ending in runs], "the GPUs have too little memory for those sizes")
+    return _with_endings(outcome, [ending for __, ending in runs], "the GPUs have too little memory for those sizes")
 
 
 def judge_copies(captures: Sequence[Capture], gpus: Sequence[Gpu], profile: Mapping[str, Threshold]) -> list[Outcome]:
@@ -57,9 +57,9 @@ def judge_copies(captures: Sequence[Capture], gpus: Sequence[Gpu], profile: Mapp
         if outcome.result == FAIL:
             slow = [place for place, value in cells.items() if value < outcome.threshold]
             # Of slow pairs, the GPU that is in all of them.
-            common = set.intersection(*map(set, slow)) if between_gpus else {column for _, column in slow}
+            common = set.intersection(*map(set, slow)) if between_gpus else {column for __, column in slow}
             outcome.gpus = [str(gpus[number].bus_id) for number in sorted(common)]
-        outcomes.append(_with_endings(outcome, [ending for _, ending in runs], "it was waived, or left GPUs out"))
+        outcomes.append(_with_endings(outcome, [ending for __, ending in runs], "it was waived, or left GPUs out"))
     return outcomes
 
 

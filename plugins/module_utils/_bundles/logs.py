@@ -90,7 +90,7 @@ class Logs:
             found = glob.glob(glob.escape(root) + os.path.normpath(pattern).lstrip("/"), recursive=True)
             known = [(os.lstat(path), path) for path in found if os.path.lexists(path)]
             files = sorted((-status.st_mtime, path) for status, path in known if not stat.S_ISDIR(status.st_mode))
-            return ["/" + path[len(root) :] for _, path in files]
+            return ["/" + path[len(root) :] for __, path in files]
 
         try:
             return within(self._node.timeout, search)

@@ -40,7 +40,7 @@ def read_smi(facts: Facts, captures: Mapping[str, Capture]) -> None:
 
 
 def _read_detail(facts: Facts, name: str, capture: Capture) -> None:
-    kind, _, index = name.partition(".")
+    kind, __, index = name.partition(".")
     if name != "smi" and kind in ("smi", "smi_list", "topology", *_LINK_QUERIES):
         facts.smi_messages += [m for m in smi_messages.parse(capture.text) if m not in facts.smi_messages]
         if capture.outcome == TIMED_OUT and kind != "topology":  # that one is slow on large machines anyway

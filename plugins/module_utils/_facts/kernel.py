@@ -41,7 +41,7 @@ def read_kernel_log(facts: Facts, captures: Mapping[str, Capture]) -> None:
         facts.skip("kernel log history", "dmesg is empty, and neither the journal nor a syslog file could be read")
     if not usable:
         hint = "; run as root" if facts.host.is_root is False else ""
-        facts.skip("kernel log", "; ".join(capture.problem for _, capture in tried) + hint, blocking=True)
+        facts.skip("kernel log", "; ".join(capture.problem for __, capture in tried) + hint, blocking=True)
         return
     name, capture = usable[0]
     facts.kernel_log_source = name

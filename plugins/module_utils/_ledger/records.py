@@ -108,7 +108,7 @@ def _build(kind: type[_Record], values: Any) -> _Record:
     record = kind(**values)
     for each in fields(record):  # type: ignore[arg-type]
         value, declared = getattr(record, each.name), str(each.type)
-        wanted: Any = _TYPES[declared.split("[")[0].split(" ")[0]]
+        wanted: Any = _TYPES[declared.partition("[")[0].partition(" ")[0]]
         if not isinstance(value, wanted) and not (value is None and declared.endswith("None")):
             raise ValueError(f"{each.name} is {value!r}")
     return record

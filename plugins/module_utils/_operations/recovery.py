@@ -31,7 +31,7 @@ def recover(
         restore(node, account)
     except OperationError as error:  # a reboot may yet bring it back
         account.did("service", str(error), ok=False)
-    for _ in range(_MAX_STEPS):
+    for __ in range(_MAX_STEPS):
         examination = Examination(node, policy)
         verdict = examination.remember()
         step = next_step(verdict, consent, tried)

@@ -57,7 +57,7 @@ class Diag:
 def looks_like(text: str) -> bool:
     if any(f'"{root}"' in text for root in _ROOTS):
         return True
-    return any(_TABLE_STATUS.match(cell) for _, cell in _TABLE_ROW.findall(text))
+    return any(_TABLE_STATUS.match(cell) for __, cell in _TABLE_ROW.findall(text))
 
 
 def parse(text: str) -> Diag:

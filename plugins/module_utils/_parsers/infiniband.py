@@ -108,4 +108,4 @@ def _from_ibstatus(text: str) -> list[Port]:
 
 def _values(block: str) -> dict[str, str]:
     pairs = (line.partition(":") for line in reversed(block.splitlines()))
-    return dict(reversed(list({key.strip().lower(): value.strip() for key, _, value in pairs}.items())))
+    return dict(reversed(list({key.strip().lower(): value.strip() for key, __, value in pairs}.items())))

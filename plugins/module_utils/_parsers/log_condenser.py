@@ -68,7 +68,7 @@ class LogCondenser:
         if self._unfinished:
             self.write(b"\n")
         ends = [(position, f"[gpufleet: {count} such lines] {line}") for position, count, line in self._last.values()]
-        return "".join(f"{line}\n" for _, line in sorted(self._kept + ends))
+        return "".join(f"{line}\n" for __, line in sorted(self._kept + ends))
 
     def _kind(self, line: str, start: int) -> tuple[object, ...]:
         boot_id = _BOOT_ID.search(line) if line.startswith("{") else None

@@ -89,7 +89,7 @@ def _read_line(test: NcclTest, line: str, counts_wrong: bool) -> None:
     bounds = re.search(r"# Out of bounds values : (\d{1,15}) (OK|FAILED)", line)
     average = re.search(rf"# Avg bus bandwidth +: ({_NUMBER})", line)
     if row:
-        size, time, _, busbw, wrong, time_in_place, _, busbw_in_place, wrong_in_place = row.groups()
+        size, time, __, busbw, wrong, time_in_place, __, busbw_in_place, wrong_in_place = row.groups()
         counts = [int(float(cell)) if counts_wrong and cell != "N/A" else None for cell in (wrong, wrong_in_place)]
         halves = (float(time), float(busbw), counts[0], float(time_in_place), float(busbw_in_place), counts[1])
         test.rows.append(Row(int(size), *halves))

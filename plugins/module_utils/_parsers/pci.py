@@ -52,7 +52,7 @@ def acs_control(config: bytes) -> int | None:
     offset, visited = 0x100, set()
     while 0x100 <= offset <= len(config) - 8 and offset not in visited:
         visited.add(offset)
-        header, _, control = struct.unpack_from("<IHH", config, offset)
+        header, __, control = struct.unpack_from("<IHH", config, offset)
         if header & 0xFFFF == _ACS_CAPABILITY:
             return int(control)
         offset = header >> 20
@@ -105,7 +105,7 @@ def parse_lspci(text: str) -> PciBus:
         bus.incomplete = f"the listing is cut short inside {device.bus_id}" if cut else None
     bus.devices = sorted(devices.values(), key=lambda device: device.bus_id)
     for device in bus.devices:
-        domain, number, _ = device.bus_id.split(":")
+        domain, number, __ = device.bus_id.split(":")
         above = [at for at, (low, high) in spans.items() if at.startswith(domain + ":") and low <= number <= high]
         device.upstream = sorted(at for at in above if at != device.bus_id)
     return bus

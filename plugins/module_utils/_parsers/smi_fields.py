@@ -174,7 +174,7 @@ _REASON_BITS = (
 )
 _JUDGED_REASONS = {"hw_thermal_slowdown", "hw_power_brake_slowdown", "sw_thermal_slowdown"}
 
-CSV_COLUMNS = frozenset(name for *_, columns in _FIELDS for name in re.split(r"[|+]", str(columns)) if name)
+CSV_COLUMNS = frozenset(name for *__, columns in _FIELDS for name in re.split(r"[|+]", str(columns)) if name)
 
 
 def is_blank(text: str) -> bool:

@@ -65,17 +65,17 @@ def _entries(body: str) -> list[tuple[str, str]]:
         first_indent = indent if first_indent is None else first_indent
         if indent < first_indent:
             break  # a prompt, or the next command's output
-        label, _, value = line.partition(": ")
+        label, __, value = line.partition(": ")
         while stack and stack[-1][0] >= indent:
             stack.pop()
         stack.append((indent, label.strip(" :").lower()[:80]))
-        entries.append(("/".join(name for _, name in stack[:6]), value.strip()))
+        entries.append(("/".join(name for __, name in stack[:6]), value.strip()))
     return entries
 
 
 def _read_lists(gpu: Gpu, entries: list[tuple[str, str]]) -> None:
     if gpu.mig_enabled is not None:
-        gpu.mig_device_count = sum(path == "mig device" for path, _ in entries)
+        gpu.mig_device_count = sum(path == "mig device" for path, __ in entries)
     if ("processes", "") not in entries and ("processes", "None") not in entries:
         return
     found: list[dict[str, str]] = []

@@ -26,7 +26,7 @@ def parse(text: str) -> list[SmiReport]:
 
 
 def _parse_document(text: str) -> SmiReport:
-    body, end, _ = text.rpartition(_END)
+    body, end, __ = text.rpartition(_END)
     root, closed, problem = _read_tree(_prepare(body + end if end else text))
     version = re.match(VERSION, root.findtext("kmd_version") or root.findtext("driver_version") or "")
     cuda = re.match(r"\d+\.\d+", root.findtext("cuda_umd_version") or root.findtext("cuda_version") or "")
@@ -66,7 +66,7 @@ def _read_tree(text: str) -> tuple[Element, set[Element], str | None]:
             elif root.tag == "none":
                 root = element
     except (ParseError, ValueError) as error:
-        problem = f"the XML is garbled ({str(error).split(':')[0]})"
+        problem = f"the XML is garbled ({str(error).partition(':')[0]})"
     return root, closed, problem
 
 

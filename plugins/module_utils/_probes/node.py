@@ -126,7 +126,7 @@ def within(timeout: float, work: Callable[[], _Result]) -> _Result:
 
 def side_by_side(*probes: Callable[[], Captures]) -> Captures:
     """Run probes at the same time. Each keeps its own deadlines."""
-    results: list[Captures] = [{} for _ in probes]
+    results: list[Captures] = [{} for __ in probes]
     errors: list[Exception] = []
 
     def attempt(position: int) -> None:

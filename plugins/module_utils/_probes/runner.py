@@ -71,9 +71,9 @@ def run(
         return capture
 
     out, err = sink or CappedBuffer(), CappedBuffer(_CHUNK)
+    outputs = [pipe for pipe in (process.stdout, process.stderr) if pipe]
     with selectors.DefaultSelector() as pipes:
-        for pipe, target in ((process.stdout, out), (process.stderr, err)):
-            assert pipe is not None
+        for pipe, target in zip(outputs, (out, err)):
             pipes.register(pipe, selectors.EVENT_READ, target)
         try:
             ended = _pump(process, pipes, started + timeout)
@@ -89,8 +89,7 @@ def run(
         else:
             capture.outcome, capture.duration_s = TIMED_OUT, timeout
             capture.abandoned = not _stop(process, pipes, stop_grace_s)
-    for pipe in (process.stdout, process.stderr):
-        assert pipe is not None
+    for pipe in outputs:
         pipe.close()
     capture.exit_code = process.returncode
     capture.stdout, capture.stderr, capture.truncated = out.text(), err.text(), out.truncated
@@ -102,7 +101,7 @@ def _pump(process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, deadl
     while pipes.get_map() and time.monotonic() < deadline:
         ended = process.poll() is not None
         ready = pipes.select(0 if ended else min(_POLL_S, deadline - time.monotonic()))
-        for key, _ in ready:
+        for key, __ in ready:
             data = os.read(key.fd, _CHUNK)
             if data:
                 key.data.write(data)

@@ -44,7 +44,7 @@ def check_diag(facts: Facts, policy: Policy) -> Results:
 
 def _report(group: list[tuple[DiagResult, DiagError]], facts: Facts) -> Results:
     first, error = group[0]
-    tested = {result.gpu_id: result.bus_id for result, _ in group if result.gpu_id is not None}
+    tested = {result.gpu_id: result.bus_id for result, __ in group if result.gpu_id is not None}
     about = [facts.gpu_at(address) or Gpu(index=number) for number, address in tested.items()]
     evidence = [f"{r.test}: {r.status}: {e.message}" + (f" [{e.id} {e.name}]" if e.id else "") for r, e in group]
     result = finding(f"dcgm.{error.kind}", f"DCGM {first.test} test failed", error.message, evidence, about)

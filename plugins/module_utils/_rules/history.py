@@ -32,7 +32,7 @@ def hold_repeats(ledger: Ledger, facts: Facts, policy: Policy) -> None:
         counts = physical and strength(incident.action) < strength("service")
         if counts and not incident.repaired and incident.time >= since and ledger.is_installed(incident.gpu):
             groups.setdefault((incident.gpu, incident.fault), []).append(incident)
-    for (key, _), incidents in groups.items() if not override or override.drain else ():
+    for (key, __), incidents in groups.items() if not override or override.drain else ():
         why = None if incidents[-1].retired else _why_service(incidents, policy)
         if why:
             headline = f"{incidents[-1].headline}, {why}"
@@ -69,7 +69,7 @@ def history_findings(ledger: Ledger, facts: Facts, policy: Policy) -> list[Findi
     found = [_quarantine_finding(entry, ledger, facts) for entry in ledger.quarantines]
     for gpu in facts.gpus:
         rates = growth(ledger, gpu, moment(facts))
-        for name, _, finding_id, what in _RATES:
+        for name, __, finding_id, what in _RATES:
             rate = rates[name]
             if rate and rate >= getattr(policy.thresholds, name):
                 detail = f"{rate:.0f} more {what} per {name.rpartition('_')[2]}"
@@ -99,7 +99,7 @@ def growth(ledger: Ledger, gpu: Gpu, now: float) -> dict[str, Any]:
     record, current = ledger.gpu_at(gpu.bus_id), sample_of(gpu, now)
     samples = [sample for sample in record.samples if sample[0] < now] if record and record.uuid == gpu.uuid else []
     rates: dict[str, Any] = {}
-    for column, (name, period, _, _) in enumerate(_RATES, 1):
+    for column, (name, period, __, __) in enumerate(_RATES, 1):
         known = [old for old in samples if None not in (old[column], current[column])]
         grown = [max(0, current[column] - old[column]) * period / max(period, now - old[0]) for old in known]
         rates[name] = round(max(grown), 1) if grown else None

@@ -51,7 +51,7 @@ class Decision(NamedTuple):
 
 def decide_xid(code: int, text: str = "") -> Decision:
     """Without the message's text, a code that needs decoding gets the action of its usual, serious form."""
-    label, immediate, _ = XIDS.get(code, ("unknown Xid", "", ""))
+    label, immediate, __ = XIDS.get(code, ("unknown Xid", "", ""))
     action, detail = _POLICY_ACTIONS.get(code) or _CATALOG_ACTIONS.get(immediate, "monitor"), None
     if code == 64:
         action, detail = ("reset_gpu", "the row is already pending") if "already pending" in text else ("rma", None)
@@ -99,7 +99,7 @@ def classify(code: int, text: str, policy: Policy, switch: bool = False) -> dict
     result = {"id": finding_id, "code": code, **decision._asdict(), "runbook": runbook_path(decision.runbook)}
     if switch:
         return result
-    _, immediate, investigatory = XIDS.get(code, ("", "", ""))
+    __, immediate, investigatory = XIDS.get(code, ("", "", ""))
     return {
         **result,
         "known": code in XIDS,

@@ -32,7 +32,7 @@ def _slurm_job(host: Node, job_id: str) -> dict[str, Any]:
         raise SchedulerError(f"Slurm has no job {job_id}; job_failures.yml reads those that have ended")
     running = [row for row in rows if row[1] == "RUNNING"]
     if not running:
-        _, state, _, reason = next((row for row in rows if row[1] == "PENDING"), rows[0])
+        __, state, __, reason = next((row for row in rows if row[1] == "PENDING"), rows[0])
         out = {name: node.reason or node.state for name, node in Slurm(host).nodes().items() if node.out}
         return {"state": state.lower(), "reason": reason, "out": out}
     given = allocated_gpus(_output(host, "scontrol", "--details", "show", "job", job_id))
@@ -52,7 +52,7 @@ def allocated_gpus(shown: str) -> dict[str, list[int]]:
 
 
 def _pod(host: Node, job_id: str) -> dict[str, Any]:
-    namespace, _, name = job_id.rpartition("/")
+    namespace, __, name = job_id.rpartition("/")
     options = [*[f"--namespace={namespace}"] * bool(namespace), "--output=json"]
     pod = json.loads(_output(host, "kubectl", "get", "pod", name, *options))
     spec, status, uid = pod["spec"], pod.get("status", {}), pod["metadata"]["uid"]

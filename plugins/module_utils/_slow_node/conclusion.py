@@ -24,7 +24,7 @@ def conclude(groups: Mapping[str, str], rounds: Sequence[Sequence[Trial]], crite
         convicted = set()
     alone = len(groups) == 2 and not criteria.floor_gbs
     for node in (node for node in groups if node not in excused):
-        trials = [trial for _, trial in evidence.history[node]]
+        trials = [trial for __, trial in evidence.history[node]]
         # One slow figure is noise. One hang or one wrong value is not, even if it never comes again.
         failed = [
             trial for partner, trial in evidence.history[node] if partner in evidence.good and evidence.fails(trial)

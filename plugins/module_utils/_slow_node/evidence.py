@@ -93,7 +93,7 @@ class Evidence:
         return {group for group in bad if len(bad) == 1 or len(bad) == len(results) or self._met(group) - bad}
 
     def _met(self, group: str) -> set[str]:
-        return {self.groups[partner] for node in self.members[group] for partner, _ in self.history[node]} - {group}
+        return {self.groups[partner] for node in self.members[group] for partner, __ in self.history[node]} - {group}
 
     def _strikes(self, node: str) -> list[tuple[str, Trial]]:
         """One for each good partner that it failed with, unless the network could have done that."""

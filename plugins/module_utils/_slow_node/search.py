@@ -48,7 +48,7 @@ def _groups_again(evidence: Evidence) -> list[tuple[str, ...]]:
     """A group of good nodes that failed once; and the good nodes of one whose failure no pair has shown again."""
     again = [nodes for nodes, trials in evidence.group_failures().items() if len(trials) == 1]
     for trial in (trial for trial in evidence.trials if len(trial.nodes) > 2 and trial.outcome not in (OK, NOT_RUN)):
-        explained = any(pair.outcome == trial.outcome for node in trial.nodes for _, pair in evidence.history[node])
+        explained = any(pair.outcome == trial.outcome for node in trial.nodes for __, pair in evidence.history[node])
         good = tuple(node for node in trial.nodes if node in evidence.good)
         if not explained and len(good) > 2 and good not in evidence.tested_sets.get(len(good), ()):
             again.append(good)
@@ -66,9 +66,9 @@ def _open_nodes(evidence: Evidence) -> list[str]:
     """Those that are neither cleared nor convicted, and that another test could decide."""
 
     def is_open(node: str) -> bool:
-        trials, strikes = [trial for _, trial in evidence.history[node]], evidence.strikes[node]
+        trials, strikes = [trial for __, trial in evidence.history[node]], evidence.strikes[node]
         if node not in evidence.good:
-            tried = sum(partner in evidence.good for partner, _ in evidence.history[node])
+            tried = sum(partner in evidence.good for partner, __ in evidence.history[node])
             not_run = sum(trial.outcome == NOT_RUN for trial in trials)
             return len(strikes) < PARTNERS_TO_BLAME and tried < PARTNERS_TO_BLAME + _RETESTS and not_run < _RETESTS
         # It has passed, and has failed with another that has: one of them may fail only now and then.
@@ -108,7 +108,7 @@ class _Pairing:
     def _new_partners(self, node: str) -> list[str]:
         if node in self._taken:
             return []
-        barred = {node, *(partner for partner, _ in self._evidence.history[node])}
+        barred = {node, *(partner for partner, __ in self._evidence.history[node])}
         return [other for other in self._order if other not in barred and other not in self._taken]
 
     def _pair(self, node: str, candidates: list[str]) -> None:

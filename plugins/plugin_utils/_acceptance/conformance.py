@@ -83,10 +83,10 @@ def _port_count(facts: Json, expected: Expected) -> int | None:
 _GONE = ("gpu.missing", "gpu.lost")
 # fmt: off
 READINGS = (
-    Reading("gpu_count", "GPUs", "==", lambda facts, _: sum(not gpu["lost"] for gpu in facts["gpus"]), _GONE),
-    Reading("gpu_model", "GPU model", "==", lambda facts, _: _distinct(gpu["name"] for gpu in facts["gpus"])),
-    Reading("driver_version", "Driver", "==", lambda facts, _: facts["driver_version"]),
-    Reading("vbios_version", "VBIOS", "==", lambda facts, _: _distinct(g["vbios_version"] for g in facts["gpus"])),
+    Reading("gpu_count", "GPUs", "==", lambda facts, __: sum(not gpu["lost"] for gpu in facts["gpus"]), _GONE),
+    Reading("gpu_model", "GPU model", "==", lambda facts, __: _distinct(gpu["name"] for gpu in facts["gpus"])),
+    Reading("driver_version", "Driver", "==", lambda facts, __: facts["driver_version"]),
+    Reading("vbios_version", "VBIOS", "==", lambda facts, __: _distinct(g["vbios_version"] for g in facts["gpus"])),
     Reading("nvlinks", "Active NVLinks on each GPU", ">=", _nvlinks, ("nvlink.down",)),
     Reading("nvlink_gbs", "Slowest NVLink", ">=", _nvlink_speed, unit="GB/s"),
     Reading("topology", "Paths between GPUs", "==", _topology),

@@ -17,7 +17,7 @@ from ...module_utils._policy import Expected, PolicyError, as_count, as_mapping,
 Json = dict[str, Any]
 
 FORMAT = 1
-BANDWIDTHS = (ALL_REDUCE, *(key for key, _ in COPIES.values()))
+BANDWIDTHS = (ALL_REDUCE, *(key for key, __ in COPIES.values()))
 _INVENTORY = "the inventory"
 _DECLARED = ("gpu_count", "nvlinks", "pcie_width", "infiniband_ports", "infiniband_rate_gbps")
 _SIZES = {"min_size": "1G", "max_size": "1G", "statistic": "mean"}  # small enough for any card

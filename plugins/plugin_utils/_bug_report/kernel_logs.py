@@ -17,16 +17,16 @@ def join_logs(sections: list[Section], host: Host) -> KernelLog:
     logs = [(section, kernel_log.parse(section.text, host)) for section in sections]
     journals = {int(section.title[-2:]): (section, log) for section, log in logs if section.title.startswith("journal")}
     ring = next(((section, log) for section, log in logs if section.title == "dmesg"), None)
-    for boot, (_, log) in journals.items():
+    for boot, (__, log) in journals.items():
         for event in log.events:
             event.boot = boot
-    starts = {boot: _first_epoch(section, host) for boot, (section, _) in journals.items()}
+    starts = {boot: _first_epoch(section, host) for boot, (section, __) in journals.items()}
     # The journal drops its oldest entries first: with an earlier boot or the driver's start, this boot is whole.
     loaded = 0 in journals and any(event.kind == "driver_loaded" for event in journals[0][1].events)
     whole_journal = loaded or bool(set(journals) - {0})
     whole_ring = {_wording(event) for event in ring[1].events} if ring and _starts_at_boot(ring[0]) else None
     in_journal: dict[tuple[object, int], set[int]] = {}
-    for event in (event for _, log in journals.values() for event in log.events if event.stamp.epoch):
+    for event in (event for __, log in journals.values() for event in log.events if event.stamp.epoch):
         for apart in range(-2, 3):
             in_journal.setdefault((_wording(event), round(event.stamp.epoch or 0) + apart), set()).add(event.boot)
     for section, log in logs:
@@ -35,7 +35,7 @@ def join_logs(sections: list[Section], host: Host) -> KernelLog:
             for event in log.events:  # a quick reboot can follow an event within the slack
                 copies = in_journal.get((_wording(event), round(event.stamp.epoch or 0)), ())
                 event.boot = max(copies, default=event.boot)
-    return _once_each([log for _, log in sorted(logs, key=lambda pair: _preference(pair[0].title))])
+    return _once_each([log for __, log in sorted(logs, key=lambda pair: _preference(pair[0].title))])
 
 
 def _preference(title: str) -> int:

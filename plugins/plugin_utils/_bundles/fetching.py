@@ -70,7 +70,7 @@ class Fetcher:
             raise OSError(f"it takes {size // MIB} MiB, and {folder} has {free // MIB} MiB free")
         with tempfile.TemporaryDirectory(prefix=".arriving-", dir=folder) as scratch:
             draft = Path(scratch, "bundle")
-            for _ in range(_ATTEMPTS):
+            for __ in range(_ATTEMPTS):
                 download(self._action, offered["path"], draft, size)
                 if checksum(str(draft)) == offered["sha256"]:
                     draft.chmod(0o600)

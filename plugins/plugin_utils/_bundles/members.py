@@ -49,7 +49,7 @@ class Members:
                     names.add(name)
                     self._header_ends, chunks = None, self._chunks(name, member.size, tar.fileobj)
                     yield name, chunks
-                    for _ in chunks:
+                    for __ in chunks:
                         pass
                 self._header_ends = self._stream.position + _MAX_HEADER
         except tarfile.TarError:

@@ -50,7 +50,7 @@ def write_packet(report: Json, paths: Mapping[str, Sequence[Path]], request: Req
         "failing_command": request.command,
         "recent_changes": list(request.changes),
         "also_tried": list(request.tried),
-        "nodes": [describe_node(report, name, [bundle for _, bundle in own]) for name, own in bundles.items()],
+        "nodes": [describe_node(report, name, [bundle for __, bundle in own]) for name, own in bundles.items()],
     }
     for node in case["nodes"]:
         entry = report["bundles"].get(node["name"], {})

@@ -76,7 +76,7 @@ class Scrubber:
 
     def add(self, kind: str, names: Iterable[str | None], even_if_common: bool = False) -> None:
         for name in (name.lower() for name in names if name):
-            short, _, domain = name.partition(".")
+            short, __, domain = name.partition(".")
             if kind == "host" and domain and not short.isdecimal():
                 self.add("host", [short])
                 self.add("domain", [domain])

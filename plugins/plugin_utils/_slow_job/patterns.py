@@ -60,7 +60,7 @@ def judge(nodes: Mapping[str, list[Json]]) -> Iterator[tuple[str, Finding]]:
         for kind, concerned in found.items():
             headline, next_step = _PATTERNS[kind]
             evidence = [f"{gpu.label}: {figures}" for gpu, figures in concerned]
-            about = [gpu for gpu, _ in concerned]
+            about = [gpu for gpu, __ in concerned]
             yield name, finding(kind, headline, f"{concerned[0][1]}; {next_step}", evidence, about)
 
 
