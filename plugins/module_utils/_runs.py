@@ -45,7 +45,7 @@ def claim(parent: str, stem: str) -> str:
 
 
 def _files_in(folder: str) -> list[str]:
-    paths = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
+    paths = (os.path.join(place, name) for place, __, names in os.walk(folder) for name in names)
     return sorted(os.path.relpath(path, folder) for path in paths if path != os.path.join(folder, MARKER))
 
 

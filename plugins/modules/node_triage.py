@@ -105,7 +105,7 @@ policy:
 
 import json
 
-from ..module_utils import _start_up  # noqa: F401  # isort: skip
+from ..module_utils import _start_up  # noqa: F401  # isort: skip  # pylint: disable=unused-import
 
 from ansible.module_utils.basic import AnsibleModule
 

@@ -25,7 +25,7 @@ def numbers(text: str) -> list[str]:
     """0-2,07 as 0, 1, 2 and 07."""
     found: list[str] = []
     for entry in text.split(","):
-        first, _, last = entry.partition("-")
+        first, __, last = entry.partition("-")
         if not (first + last).isdecimal() or not 0 <= int(last or first) - int(first or "x") < MOST_HOSTS - len(found):
             raise ValueError(f"{text[:80]!r} is no list of numbers")
         found += (str(number).zfill(len(first)) for number in range(int(first), int(last or first) + 1))

@@ -25,7 +25,7 @@ def patterns_for(job: Job, origin: Origin, of_the_site: Sequence[str]) -> list[s
 
 def _expand(pattern: str, job: Job, origin: Origin) -> str:
     """sbatch's replacement symbols, and %Z for the working directory."""
-    array, _, task = job.id.partition("_")
+    array, __, task = job.id.partition("_")
     numbers = {"j": origin.raw_id, "A": array.partition("+")[0] if task else origin.raw_id, "a": task or "4294967294"}
     texts = {"u": job.user, "x": job.name, "Z": origin.work_dir, "%": "%"}
 

@@ -133,7 +133,7 @@ def _job(row: dict[str, str], state: str, start: float, to_epoch: ToEpoch) -> tu
 def count_gpus(tres: str) -> int:
     """gres/gpu:a100=1,gres/gpu=1 is one GPU."""
     counts = re.findall(r"gres/gpu(:[^=,]+)?=(\d{1,9})", tres)
-    return next((int(count) for kind, count in counts if not kind), sum(int(count) for _, count in counts))
+    return next((int(count) for kind, count in counts if not kind), sum(int(count) for __, count in counts))
 
 
 def records(lines: Iterable[str]) -> Iterator[dict[str, str]]:

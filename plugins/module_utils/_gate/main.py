@@ -28,12 +28,12 @@ _CHECK_S = 28
 def main(settings: Mapping[str, Any], arguments: Sequence[str]) -> int:
     started, hook = time.monotonic(), arguments[0] if arguments else ""
     if hook not in (*HOOKS, "check"):
-        print(f"usage: gpufleet-gate {{check,{','.join(HOOKS)}}}", file=sys.stderr)
+        sys.stderr.write(f"usage: gpufleet-gate {{check,{','.join(HOOKS)}}}\n")
         return EXIT_CODES["unknown"]
     node = Node(settings["root"], settings["tool_path"], min(settings["timeout"], _PROBE_S), settings["state_dir"])
     if hook == "check":
         verdict = _check(node, settings, remember=False)
-        print(json.dumps(verdict, indent=2))
+        sys.stdout.write(json.dumps(verdict, indent=2) + "\n")
         return EXIT_CODES[verdict["status"]]
     entry: dict[str, Any] = {"hook": hook, "job": os.environ.get("SLURM_JOB_ID")}
     try:

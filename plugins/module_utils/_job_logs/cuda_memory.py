@@ -26,7 +26,7 @@ ADVICE = {
 
 def read_message(text: str) -> dict[str, Any]:
     """`text` begins with the message. What another rank printed into it ends it."""
-    message = "CUDA" + " ".join(text[4:].split()).split("CUDA out of memory")[0]
+    message = "CUDA" + " ".join(text[4:].split()).partition("CUDA out of memory")[0]
     found: dict[str, Any] = {key: _mib(re.search(pattern, message)) for key, pattern in _FIGURES.items()}
     own, reserved, allocated = found.pop("own_mib"), found.pop("reserved_mib"), found["allocated_mib"] or 0
     if reserved is not None:

@@ -53,7 +53,7 @@ def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Me
     name, match = next(((name, match) for name, match in matches if match), ("", None))
     if not match:
         return None
-    previous, _, start = clean(before).rpartition("\n")
+    previous, __, start = clean(before).rpartition("\n")
     rest = after.partition("\n")[0]
     details = {key: _typed(key, value) for key, value in match.groupdict().items() if value is not None}
     line = (start[-MAX_LINE // 2 :] + rest).strip()[:MAX_LINE]
@@ -81,7 +81,7 @@ def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Me
 
 def _exception(start: str, after: str) -> str:
     """The line below a traceback's last frame, if this is that frame."""
-    prefix, is_frame, _ = start.rpartition('  File "')
+    prefix, is_frame, __ = start.rpartition('  File "')
     for count, line in enumerate(after.split("\n", _MOST_CODE_LINES + 2)[1:-1] if is_frame else ()):
         said = line[len(prefix) :]  # of the same length on each line, though a time in it may change
         if not said.startswith("    "):

@@ -59,12 +59,12 @@ def last_run(messages: Sequence[Message], clock: Clock) -> list[Message]:
     """Of each file the last run's messages, in the file's order; between files, time decides."""
     own = [message for message in messages if clock.may_be_the_jobs(message)]
     timed = []
-    for _, of_file in itertools.groupby(own, key=lambda message: message.file):
+    for __, of_file in itertools.groupby(own, key=lambda message: message.file):
         run, latest = _after_earlier_runs(list(of_file), clock), float("inf")
         for message in reversed(run):
             latest = min(latest, clock.seconds(message) or latest)
             timed.append(((latest, message.file, message.position), message))
-    return [message for _, message in sorted(timed, key=lambda entry: entry[0])]
+    return [message for __, message in sorted(timed, key=lambda entry: entry[0])]
 
 
 def _after_earlier_runs(messages: list[Message], clock: Clock) -> list[Message]:

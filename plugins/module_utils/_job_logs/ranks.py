@@ -109,11 +109,11 @@ class Ranks:
     def stragglers(self) -> list[dict[str, Any]]:
         """The few whose last collective is older than that of the rest of their communicator."""
         groups: dict[tuple[int, str], dict[Member, int]] = {}
-        for member, (count, size, _) in self._progress.items():
+        for member, (count, size, _device) in self._progress.items():
             place = self.places.get(member)
             groups.setdefault((size, place.comm_id if place else ""), {})[member] = count
         found = []
-        for (size, _), counts in groups.items():
+        for (size, __), counts in groups.items():
             last = min(counts.values())
             behind = [member for member, count in counts.items() if count == last]
             # More members than ranks: several communicators of one size, which cannot be told apart.

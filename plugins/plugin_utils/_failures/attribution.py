@@ -231,4 +231,4 @@ class _Case:
     def _own_host(self, name: str | None) -> str | None:
         """The job's node of that name, in full or in short."""
         hosts = self._job.hosts
-        return next((one for one in (name, str(name).split(".")[0]) if one in hosts), None)
+        return next((one for one in (name, str(name).partition(".")[0]) if one in hosts), None)

@@ -46,7 +46,7 @@ def ratio_interval(count: int, hours: float, base_count: int, base_hours: float)
 
 def _solve(rising: Callable[[float], float], target: float) -> float:
     low, high = 0.0, 1.0
-    for _ in range(50):
+    for __ in range(50):
         middle = (low + high) / 2
         low, high = (middle, high) if rising(middle) < target else (low, middle)
     return low

@@ -85,7 +85,7 @@ def _crashes(verdicts: Sequence[Verdict]) -> list[Incident]:
 def _series(verdicts: Sequence[Verdict], since: float, until: float) -> Json:
     days = (until - since) / DAY_S
     step_days = 1 if days <= _MOST_BARS else 7 * math.ceil(days / 7 / _MOST_BARS)
-    counts = [dict.fromkeys(CAUSES, 0) for _ in range(math.ceil(round(days / step_days, 3)) or 1)]
+    counts = [dict.fromkeys(CAUSES, 0) for __ in range(math.ceil(round(days / step_days, 3)) or 1)]
     for verdict in verdicts:
         counts[min(len(counts) - 1, int(((verdict.job.end or 0) - since) / DAY_S / step_days))][verdict.cause] += 1
     starts = (iso_time(since + place * step_days * DAY_S) for place in range(len(counts)))

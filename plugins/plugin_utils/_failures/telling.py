@@ -49,7 +49,7 @@ def tell(verdict: Verdict, lost_gpu_hours: float) -> Json:
 
 
 def _is_about(entry: Json, node: str | None) -> bool:
-    return bool(node) and node in (entry.get("host"), str(entry.get("host")).split(".")[0])
+    return bool(node) and node in (entry.get("host"), str(entry.get("host")).partition(".")[0])
 
 
 def _sentence(verdict: Verdict) -> str:

@@ -92,7 +92,7 @@ def _against_majority(cohort: dict[str, Json], comparison: Comparison) -> Iterat
             evidence = [
                 ("" if slot is None else f"GPU {slot}: ") + f"{comparison.name} {text}" for slot, text in odd.items()
             ]
-            yield name, finding(comparison.id, f"Unusual {comparison.name}", next(iter(odd.values())), evidence, gpus)
+            yield name, finding(comparison.id, f"Unusual {comparison.name}", _first(odd), evidence, gpus)
 
 
 def _hotter_than_peers(cohort: dict[str, Json], policies: Mapping[str, Policy]) -> Iterator[tuple[str, Finding]]:
@@ -115,8 +115,12 @@ def _hotter_than_peers(cohort: dict[str, Json], policies: Mapping[str, Policy]) 
     for name, slots in hot.items():
         if not _has(cohort[name], ("thermal.",)):
             evidence = [f"GPU {slot}: {text}" for slot, text in slots.items()]
-            detail = next(iter(slots.values()))
-            yield name, finding("fleet.temperature", "Unusual heat", detail, evidence, _gpus(cohort[name], slots))
+            gpus = _gpus(cohort[name], slots)
+            yield name, finding("fleet.temperature", "Unusual heat", _first(slots), evidence, gpus)
+
+
+def _first(by_slot: Mapping[Any, str]) -> str:
+    return next(iter(by_slot.values()))
 
 
 def _shown(value: object) -> str:

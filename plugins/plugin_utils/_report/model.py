@@ -153,8 +153,8 @@ def bundle_lines(report: Json) -> list[str]:
             names_by_note.setdefault(note, []).append(name)
     for note, names in names_by_note.items():
         lines.append(f"In the bundle of {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {note}")
-    incomplete = sum(not one["complete"] for _, one in files)
-    total = f"Bundles: {len(files)}, {size(sum(one['size_bytes'] for _, one in files))} in all"
+    incomplete = sum(not one["complete"] for __, one in files)
+    total = f"Bundles: {len(files)}, {size(sum(one['size_bytes'] for __, one in files))} in all"
     return [total + f", {incomplete} incomplete" * bool(incomplete), *lines] if entries else []
 
 

@@ -57,7 +57,7 @@ def soak_charts(acceptance: Json) -> list[Chart]:
             [(time, value) for time, value in zip(soak["time_s"], gpu[key]) if value is not None]
             for gpu in soak["gpus"]
         ]
-        values = [value for points in series for _, value in points]
+        values = [value for points in series for __, value in points]
         limit = limits.get("soak.max_temperature_c") if key == "temperature_c" else None
         if not values:
             continue
@@ -93,7 +93,7 @@ class Spread(NamedTuple):
 
 def distributions(nodes: Json) -> list[Spread]:
     spreads = []
-    for (hardware, test_id, _), tests in like_measurements(nodes, ("bandwidth", "soak")).items():
+    for (hardware, test_id, __), tests in like_measurements(nodes, ("bandwidth", "soak")).items():
         if test_id.startswith("bandwidth") or test_id in _SPREAD:
             values, thresholds = [test["value"] for test in tests.values()], {t["threshold"] for t in tests.values()}
             threshold, median = thresholds.pop() if len(thresholds) == 1 else None, statistics.median(values)

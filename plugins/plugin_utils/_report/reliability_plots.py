@@ -69,7 +69,7 @@ def failures_over_time(report: Json) -> Columns:
 
 def mtbf_axis(report: Json) -> Axis:
     rows = mtbf_rows(report)
-    ends = [min(row["mtbf_interval_hours"][1] or 0, 3 * row["mtbf_hours"]) for _, row in rows]
+    ends = [min(row["mtbf_interval_hours"][1] or 0, 3 * row["mtbf_hours"]) for __, row in rows]
     return Axis([0, 1, *ends], 120, 420)
 
 
