@@ -30,6 +30,7 @@ if not packed:
     sys.exit(print((importlib.util.MAGIC_NUMBER + marshal.dumps(known)).hex()))
 code = main(json.loads({settings!r}), sys.argv[1:])
 sys.stdout.flush()
+sys.stderr.flush()  # Python 3.8 buffers it in a pipe
 os._exit(code)  # a thread may be blocked in the driver
 """
 _UNCHECKED_HASH = (1).to_bytes(4, "little") + bytes(8)
