@@ -92,6 +92,10 @@ def _build_parser() -> argparse.ArgumentParser:
 
     _add_fit_options(command("fit", "_fit:fit", "estimate whether a model fits its GPUs, and show the formula"))
     _add_simulator_verbs(command("sim", "_sim:run", "make a fleet of simulated nodes, and act on it"))
+
+    demo = command("demo", "_demo:run", "show a triage and a reliability report on simulated nodes")
+    demo.add_argument("folder", nargs="?", default="gpufleet-demo", metavar="DIR", help="default: gpufleet-demo")
+    demo.epilog = "DIR must be new, empty, or an earlier demo's. Exit codes: 0 the demo ran, 3 it did not."
     return parser
 
 
