@@ -14,7 +14,11 @@ dependencies: {}
 repository: https://example.invalid/gpufleet
 build_ignore:
   - .*
-  - "*/__pycache__"
+  - "*/.*"
+  - "*~"
+  - "*.orig"
+  - "*.whl"
+  - "*gpufleet-demo"
   - "*gpufleet-reports"
   - Makefile
   - ansible.cfg
@@ -28,3 +32,5 @@ build_ignore:
   - requirements-dev.txt
   - simulator
   - tests
+  - tools
+  - venv
