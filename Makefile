@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 # The tests start Ansible hundreds of times, and each start would compile the collection again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test test-playbooks test-system lint bench clean
+.PHONY: setup demo docs test test-playbooks test-system lint bench clean
 
 setup: .venv/installed
 
@@ -17,6 +17,9 @@ setup: .venv/installed
 demo: setup
 	@rm -rf build/demo
 	@$(BIN)/gpufleet demo build/demo
+
+docs: setup
+	$(BIN)/python -m tools.reference
 
 test: setup
 	$(BIN)/pytest -q -n 2 --dist loadgroup
