@@ -57,7 +57,7 @@ def run(
     capture = Capture(" ".join([os.path.basename(argv[0]), *argv[1:]]), argv=argv)
     started = time.monotonic()
     try:
-        process = subprocess.Popen(
+        process = subprocess.Popen(  # pylint: disable=ansible-bad-function  # as at its import
             argv,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
