@@ -17,7 +17,7 @@
       root: "{{ gpufleet_root }}"
       tool_path: "{{ gpufleet_tool_path }}"
       state_dir: "{{ gpufleet_state_dir }}"
-      slurm: "{{ _gpufleet_found.slurm }}"
+      slurm: "{{ _gpufleet_found.slurm | default({}) }}" # ansible-core 2.15 templates this for every task of the block
       name: "{{ gpufleet_scheduler_name or inventory_hostname }}"
       gate_dir: "{{ gpufleet_gate_dir }}"
   block:
@@ -78,10 +78,11 @@
         step: copy
         conf: "{{ _gpufleet_found.slurm.conf }}"
         plan: "{{ _gpufleet_plan }}"
-      loop: "{{ gpufleet_slurm_conf_hosts }}"
+      # An empty loop's result makes ansible-core 2.22 print a deprecation warning.
+      loop: "{{ gpufleet_slurm_conf_hosts or ['localhost'] }}"
       delegate_to: "{{ item }}"
       become: true
-      when: _gpufleet_plan.hosts is defined
+      when: _gpufleet_plan.hosts is defined and gpufleet_slurm_conf_hosts is truthy
       run_once: true
       register: _gpufleet_copied
 
