@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 # The tests start Ansible hundreds of times, and each start would compile the collection again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo docs test test-playbooks test-system lint bench clean
+.PHONY: setup demo docs test test-playbooks test-system test-long fuzz lint bench clean
 
 setup: .venv/installed
 
@@ -31,6 +31,16 @@ test-playbooks: setup
 test-system: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/system
 
+test-long: setup
+	GPUFLEET_LONG=1 GPUFLEET_CHAOS_SEEDS=1-30 $(BIN)/pytest -q -n 3 tests/system/test_chaos.py tests/system/test_killed_remediation.py
+
+# atheris needs Linux on x86-64, so it is not among the pinned dependencies of everyone.
+fuzz: setup
+	$(BIN)/pip install --quiet --disable-pip-version-check atheris==3.0.0
+	GPUFLEET_FUZZ_TIMES=10 $(BIN)/pytest -q -n 2 tests/unit/parsers/test_fuzzing.py
+	$(BIN)/python -m tests.fuzz.pump
+	$(BIN)/python -m tests.fuzz.with_atheris
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,6 +49,10 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.triage_over_ssh
+	$(BIN)/python -m benchmarks.slow_tools
+	$(BIN)/python -m benchmarks.large_fleet
+	$(BIN)/python -m benchmarks.large_report
+	$(BIN)/python -m benchmarks.xid_storm
 	$(BIN)/python -m benchmarks.bundle_over_ssh
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.job_log

@@ -26,6 +26,7 @@ build_ignore:
   - build
   - cli
   - dist
+  - execution-environment.yml
   - extensions
   - playbooks/collections
   - pyproject.toml

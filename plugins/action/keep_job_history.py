@@ -28,7 +28,9 @@ class ActionModule(ActionBase):
         archive = Archive(self, task_vars, options["archive_dir"])
         path = Path(options["output_dir"]).absolute() / history.FILE_NAME
         try:
-            if not any(_share(archive, path, options["store"] and not self._task.check_mode) for _ in range(_ATTEMPTS)):
+            if not any(
+                _share(archive, path, options["store"] and not self._task.check_mode) for __ in range(_ATTEMPTS)
+            ):
                 raise OSError("other runs keep replacing it")
             archive.close()
         except (AnsibleError, OSError, history.HistoryError) as error:

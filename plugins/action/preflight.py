@@ -20,7 +20,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        _, options = self.validate_argument_spec(_OPTIONS)
+        __, options = self.validate_argument_spec(_OPTIONS)
         # Play variables and role parameters show only in this task's own variables; the inventory's, in hostvars.
         own = {name: task_vars[name] for name in task_vars if name.startswith(PREFIX)}
         values = {task_vars["inventory_hostname"]: native(self._templar.template(own))}

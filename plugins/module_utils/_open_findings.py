@@ -26,7 +26,7 @@ def read(parent: str) -> dict[str, Any]:
             with contextlib.suppress(FileNotFoundError):
                 found.append((os.path.getmtime(os.path.join(run.path, FILE_NAME)), run.name))
     result: dict[str, Any] = {"run": None, "nodes": {}, "problems": []}
-    for _, name in sorted(found)[-_NEWEST:]:
+    for __, name in sorted(found)[-_NEWEST:]:
         try:
             nodes = _load(os.path.join(parent, name, FILE_NAME))
         except FileNotFoundError:  # retention has just taken it

@@ -110,6 +110,6 @@ def remove(folder: str, run: Run) -> None:
     for name in [*(name for name in _files_in(folder) if name in ours), MARKER]:
         with contextlib.suppress(FileNotFoundError):
             os.remove(os.path.join(folder, name))
-    for place, _, _ in os.walk(folder, topdown=False):
+    for place, __, __ in os.walk(folder, topdown=False):
         with contextlib.suppress(OSError):
             os.rmdir(place)

@@ -24,6 +24,7 @@ COLLECTION = (
     "meta/",
     "docs/",
     "inventory.example/",
+    "monitoring/",
     "README",
     "CHANGELOG",
     "LICENSE",

@@ -13,24 +13,26 @@ from benchmarks.ssh_fleet import family
 from tests.support import ENV, PROJECT, node_in, playbook
 from tests.system.stacks import until
 
+STEPS = [
+    ("ecc_dbe:3", "nvidia-smi", "-r*", "after"),
+    ("off_bus:3", "systemctl", "reboot", "after"),
+    ("ecc_dbe:3 dcgm_memory_fail:3", "dcgmi", "*-r?3*", "after"),
+    # CI has no time for the rest; make test-long runs them.
+    ("ecc_dbe:3", "scontrol", "*DRAIN*", "after"),
+    ("ecc_dbe:3", "squeue", "*", "after"),
+    ("ecc_dbe:3", "systemctl", "stop*", "after"),
+    ("ecc_dbe:3", "nvidia-smi", "-pm?0*", "after"),
+    ("ecc_dbe:3", "nvidia-smi", "-pm?1*", "after"),
+    ("ecc_dbe:3", "systemctl", "start*", "after"),
+    ("ecc_dbe:3", "dcgmi", "*-r?3*", "after"),
+    ("ecc_dbe:3", "scontrol", "*RESUME*", "before"),
+    ("off_bus:3", "systemctl", "reboot", "before"),
+    ("ecc_dbe:3 dcgm_memory_fail:3", "nvidia-smi", "-r*", "after"),
+]
+
 
 @pytest.mark.parametrize(
-    ("fault", "program", "arguments", "when"),
-    [
-        ("ecc_dbe:3", "scontrol", "*DRAIN*", "after"),
-        ("ecc_dbe:3", "squeue", "*", "after"),
-        ("ecc_dbe:3", "systemctl", "stop*", "after"),
-        ("ecc_dbe:3", "nvidia-smi", "-pm?0*", "after"),
-        ("ecc_dbe:3", "nvidia-smi", "-r*", "after"),
-        ("ecc_dbe:3", "nvidia-smi", "-pm?1*", "after"),
-        ("ecc_dbe:3", "systemctl", "start*", "after"),
-        ("ecc_dbe:3", "dcgmi", "*-r?3*", "after"),
-        ("ecc_dbe:3", "scontrol", "*RESUME*", "before"),
-        ("off_bus:3", "systemctl", "reboot", "before"),
-        ("off_bus:3", "systemctl", "reboot", "after"),
-        ("ecc_dbe:3 dcgm_memory_fail:3", "nvidia-smi", "-r*", "after"),
-        ("ecc_dbe:3 dcgm_memory_fail:3", "dcgmi", "*-r?3*", "after"),
-    ],
+    ("fault", "program", "arguments", "when"), STEPS if os.environ.get("GPUFLEET_LONG") else STEPS[:3]
 )
 def test_a_second_run_ends_in_the_same_state(slurm, fleet, tmp_path, fault, program, arguments, when):
     inventory = fleet(1, *(f"gpu01:{name}" for name in fault.split()))

@@ -1,12 +1,14 @@
 """The built collection on the oldest ansible-core with the oldest Python on the nodes, and on the newest release."""
 
+import csv
 import functools
 import json
+import re
 
 import pytest
 
 from gpufleet_sim import _fleet
-from tests.support import node_in, run, verdict, xid
+from tests.support import BUS, node_in, run, verdict, xid
 from tests.system import controllers
 from tests.system.controllers import NEWEST_CORE, NEWEST_CORES_PYTHON, OLDEST_CORE, OLDEST_NODE_PYTHON, call
 
@@ -64,10 +66,55 @@ def test_tests_under_load(play, fleet, tmp_path):
     assert list(done.report["slow_node_search"]["blamed"]) == ["gpu03"], done.text
 
 
+@pytest.fixture
+def hostile(tmp_path):
+    ran = tmp_path / "ran"
+    yield f"""=1+1 {{{{ 6*7*101 }}}} {{{{ lookup('pipe', 'touch {ran}') }}}} {{% bad <img src=x> "' $(touch {ran}) \x1b[31m"""
+    assert not ran.exists()
+
+
+def check_inert(done):
+    assert done.report, done.text
+    pages = [path.read_text() for path in done.folder.iterdir() if path.suffix in (".html", ".md", ".csv", ".yml")]
+    for text in (done.text, *pages):
+        assert not re.search(r"\x1b|=1\+1 4242", text)
+    assert not any("<img" in path.read_text() for path in done.folder.glob("*.html"))
+    assert not re.search(r"(?<!\\)<img", re.sub(r"(?s)```.*?```", "", (done.folder / "report.md").read_text()))
+
+
 @on_both
-def test_job_failures(play, tmp_path):
-    done = play("job_failures", _fleet.create(tmp_path / "fleet", 4, history_weeks=1))
+def test_text_from_nodes_and_the_scheduler_stays_text(play, fleet, slurm, hostile):
+    inventory = fleet(3, "gpu01:ecc_dbe:3", "gpu01:busy:3", "gpu03:ecc_dbe")
+    node_in(inventory, "gpu01").rewrite("nvidia-smi", "s/>python</>{{ 6*7*101 }}<img src=x></")
+    node_in(inventory, "gpu02").log(xid(48, f"{hostile}\nmore", process="{{ 6*7*101 }}"))
+    slurm.call("scontrol", "update", "NodeName=gpu03", "State=DRAIN", f"Reason={hostile}")
+    slurm.call("sbatch", "-w", "gpu02", "-J", hostile, "-o", "/dev/null", "--wrap", "sleep 600")
+    done = play("remediate", inventory, gpufleet_job_wait_seconds=1, gpufleet_bundle="never", **slurm.variables)
+    check_inert(done)
     assert done.returncode == 0, done.text
-    assert "DEPRECATION" not in done.text
+    assert done.report["nodes"]["gpu01"]["facts"]["gpus"][3]["processes"][0]["name"] == "{{ 6*7*101 }}<img src=x>"
+    assert (done.report["nodes"]["gpu02"]["findings"][0]["gpu"], slurm.out()["gpu02"][:16]) == (
+        BUS[0],
+        "gpufleet: Xid 48",
+    )
+    assert all(
+        "{{ 6*7*101 }}" in json.dumps(part) for part in (done.report["nodes"]["gpu02"], done.report["actions"]["gpu03"])
+    )
+
+
+@on_both
+def test_text_from_jobs_stays_text(play, tmp_path, hostile):
+    inventory = _fleet.create(tmp_path / "fleet", 4, history_weeks=1)
+    jobs = inventory.with_name("scheduler") / "jobs.json"
+    jobs.write_text(
+        json.dumps([{**job, "name": f"{hostile}\nmore", "user": hostile} for job in json.loads(jobs.read_text())])
+    )
+    for log in jobs.parent.glob("logs/*"):
+        log.write_text(log.read_text().replace("\n", f" {hostile}\n"))
+    done = play("job_failures", inventory)
+    check_inert(done)
+    assert (done.returncode, "DEPRECATION" in done.text) == (0, False), done.text
     failed = json.loads((done.folder / "reliability.json").read_text())["failed_jobs"]
-    assert {"user", "hardware"} <= {job["cause"] for job in failed}
+    assert ({"user", "hardware"} <= {job["cause"] for job in failed}, failed[0]["user"]) == (True, hostile)
+    with open(done.folder / "jobs.csv") as file:
+        assert {row["name"][:5] for row in csv.DictReader(file)} == {"'=1+1"}

@@ -50,7 +50,7 @@ def read_export(path: str) -> list[tuple[Job, Origin]]:
                 raise SacctError(f"it is larger than {MOST_BYTES >> 20} MiB")
             wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             jobs = sacct.parse(io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "replace"), time.mktime)
-            return _seen_at(jobs, max((job.end or job.start for job, _ in jobs), default=0))
+            return _seen_at(jobs, max((job.end or job.start for job, __ in jobs), default=0))
     except OSError as error:
         raise SacctError(f"{path}: {error.strerror}") from error
     except SacctError as error:
@@ -58,7 +58,7 @@ def read_export(path: str) -> list[tuple[Job, Origin]]:
 
 
 def _seen_at(jobs: list[tuple[Job, Origin]], moment: float) -> list[tuple[Job, Origin]]:
-    for job in (job for job, _ in jobs if job.end is None):
+    for job in (job for job, __ in jobs if job.end is None):
         job.seen_running = moment
     return jobs
 
@@ -96,7 +96,7 @@ def _add_log(host: Node, job: Job, origin: Origin, of_the_site: Sequence[str], n
     own_name = re.compile(rf"(?<!\d)(?:{re.escape(origin.raw_id)}|{re.escape(job.id)})(?!\d)")
     shared = [
         place
-        for place, ((path, _), modified) in enumerate(zip(found.scanner.files, found.modified))
+        for place, ((path, __), modified) in enumerate(zip(found.scanner.files, found.modified))
         if modified >= next_attempt or (modified > end + _FILE_CLOCK_SLACK_S and not own_name.search(path))
     ]
     result = diagnose(found.scanner, Window(job.start, end, (time.localtime(end).tm_gmtoff, 0), shared, next_attempt))

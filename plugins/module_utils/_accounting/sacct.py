@@ -95,7 +95,7 @@ def parse(lines: Iterable[str], to_epoch: ToEpoch = calendar.timegm) -> list[tup
     latest: dict[str, tuple[Job, Origin]] = {}
     only_steps = None
     for row in records(lines):
-        job_id, _, step = row["jobid"].partition(".")
+        job_id, __, step = row["jobid"].partition(".")
         only_steps = bool(step) and only_steps is not False
         state = row["state"].split(" ")[0].rstrip("+")
         start = _time(row["start"], to_epoch)

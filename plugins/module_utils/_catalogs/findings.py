@@ -195,30 +195,36 @@ KINDS = {
     "nccl.shared_path": Kind(
         "network", "monitor", False, "slow-node", _PORTS,
         "All-reduces fail in a pattern that points to a switch, and not to a node."),
-    "job.user": Kind("application", "fix_job", False, "training-oom", _STEPS,
-        "A job's log shows that the job itself is at fault."),
-    "job.config": Kind("config", "fix_config", False, "driver", _LIST,
-        "A job's log shows that a node was not set up for it."),
-    "job.hardware": Kind("hardware", "monitor", False, "ecc-xid", "journalctl -k --grep Xid",
+    "job.user": Kind(
+        "application", "fix_job", False, "training-oom", _STEPS, "A job's log shows that the job itself is at fault."),
+    "job.config": Kind(
+        "config", "fix_config", False, "driver", _LIST, "A job's log shows that a node was not set up for it."),
+    "job.hardware": Kind(
+        "hardware", "monitor", False, "ecc-xid", "journalctl -k --grep Xid",
         "A job's log shows a hardware fault, and nothing from the node bears that out."),
     "job.power_cap": Kind(
         "config", "monitor", False, "low-utilisation", _CLOCKS,
         "A power limit below the default holds a job's GPU back."),
-    "job.thermal": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
-        "A job's GPU is throttled for heat."),
-    "job.slowdown": Kind("hardware", "monitor", False, "thermal-power", _CLOCKS,
+    "job.thermal": Kind(
+        "hardware", "monitor", False, "thermal-power", _CLOCKS, "A job's GPU is throttled for heat."),
+    "job.slowdown": Kind(
+        "hardware", "monitor", False, "thermal-power", _CLOCKS,
         "A job's GPU is slowed by the hardware, as by the power brake."),
-    "job.uneven": Kind("application", "fix_job", False, "low-utilisation", _USE,
-        "Some of a job's GPUs are idle while others work."),
-    "job.idle": Kind("application", "fix_job", False, "low-utilisation", _USE,
-        "None of a job's GPUs works."),
-    "job.starved": Kind("application", "fix_job", False, "low-utilisation", _USE,
+    "job.uneven": Kind(
+        "application", "fix_job", False, "low-utilisation", _USE, "Some of a job's GPUs are idle while others work."),
+    "job.idle": Kind(
+        "application", "fix_job", False, "low-utilisation", _USE, "None of a job's GPUs works."),
+    "job.starved": Kind(
+        "application", "fix_job", False, "low-utilisation", _USE,
         "A job's GPU works for part of the time only, as when it waits for input."),
-    "job.small_kernels": Kind("application", "fix_job", False, "low-utilisation", _ACTIVITY,
+    "job.small_kernels": Kind(
+        "application", "fix_job", False, "low-utilisation", _ACTIVITY,
         "A kernel is nearly always running on a job's GPU, and few of its SMs are active."),
-    "job.no_tensor_cores": Kind("application", "fix_job", False, "low-utilisation", _ACTIVITY,
+    "job.no_tensor_cores": Kind(
+        "application", "fix_job", False, "low-utilisation", _ACTIVITY,
         "A job keeps a GPU's SMs busy without its tensor cores."),
-    "job.memory_full": Kind("application", "fix_job", False, "training-oom", "nvidia-smi -q -d MEMORY,PIDS {gpu}",
+    "job.memory_full": Kind(
+        "application", "fix_job", False, "training-oom", "nvidia-smi -q -d MEMORY,PIDS {gpu}",
         "A job's GPU has less than a twentieth of its memory free."),
     "fleet.driver_version": Kind(
         "config", "monitor", False, "driver", _VERSION,

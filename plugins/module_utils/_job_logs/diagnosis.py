@@ -66,7 +66,7 @@ def diagnose(scanner: Scanner, window: Window | None = None) -> Diagnosis:
     run = last_run(every, clock)
     failure = _last_failure(run, clock, scanner)
     notices = [one for one in _having(run, NOTICE) if SIGNATURES[one.signature].next_step]
-    result = Diagnosis(files=[name for name, _ in scanner.files], socket_fallback=scanner.ranks.socket_fallback)
+    result = Diagnosis(files=[name for name, __ in scanner.files], socket_fallback=scanner.ranks.socket_fallback)
     undated = (one for one in _having(every, FAULT) if not one.time and not clock.may_be_the_jobs(one))
     result.left_out = sorted({one.signature for one in undated})
     result.warnings = [_SOCKETS] * result.socket_fallback

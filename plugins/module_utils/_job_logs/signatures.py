@@ -55,7 +55,8 @@ SIGNATURES = {
         "Use a smaller batch, activation checkpointing or sharding; gpufleet fit shows what fits.",
         (("CUDA out of memory", ""), ("CUDA error: out of memory", ""), ("Cuda failure 2 'out of memory'", ""),
          ("Cuda failure 'out of memory'", ""), ("CUBLAS_STATUS_ALLOC_FAILED", ""))),
-    "host_oom": Signature(FAULT, "user", "a kill for lack of host memory", "training-oom",
+    "host_oom": Signature(
+        FAULT, "user", "a kill for lack of host memory", "training-oom",
         "Ask for more --mem, or use fewer loader workers. This is the host's memory, not the GPU's.",
         (("oom-kill event", rf"oom-kill event(?:{_STEP})?"), ("oom_kill event", rf"oom_kill event(?:{_STEP})?"),
          ("srun: error: ", r"srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: Out Of Memory"))),
@@ -110,9 +111,11 @@ SIGNATURES = {
         EXCEPTION, "user", "an exception in the program", _HANG,
         "Read the traceback of the first rank that failed.",
         (('", line ', ""),)),
-    CUDA_ERROR: Signature(EXCEPTION, "unknown", "an error from CUDA or one of its libraries", "ecc-xid",
+    CUDA_ERROR: Signature(
+        EXCEPTION, "unknown", "an error from CUDA or one of its libraries", "ecc-xid",
         "Triage the job's nodes. If they are healthy, run it with CUDA_LAUNCH_BLOCKING=1.", ()),
-    WATCHDOG: Signature(SYMPTOM, "communication", "the NCCL timeout", _HANG,
+    WATCHDOG: Signature(
+        SYMPTOM, "communication", "the NCCL timeout", _HANG,
         "The rank that reports it is seldom at fault. Find the one that never joined, and triage its node.",
         (("Watchdog caught collective operation timeout", r"(?s)[^(]{0,80}\(SeqNum=(?P<seq>\d+),\s+OpType=(?P<op>\w+)"
           r".{0,160}?Timeout\(ms\)=(?P<timeout_ms>\d+)|"),
@@ -139,9 +142,11 @@ SIGNATURES = {
         ENDING, "user", "the job's time limit", _HANG,
         "Ask for more time, or save a checkpoint on --signal. If it had stopped making progress, it hung.",
         (("DUE TO TIME LIMIT", ""),)),
-    PASSED_ON: Signature(ENDING, "unknown", "an exception that passes on another process's failure", _HANG,
+    PASSED_ON: Signature(
+        ENDING, "unknown", "an exception that passes on another process's failure", _HANG,
         "Read the other ranks' logs, and the kernel's for an OOM kill.", ()),
-    "torchrun_failure": Signature(ENDING, "unknown", "a rank that ended with no message", _HANG,
+    "torchrun_failure": Signature(
+        ENDING, "unknown", "a rank that ended with no message", _HANG,
         "Keep each rank's output, with torchrun --tee 3, and put @record on the main function.",
         (("Root Cause (first observed failure)", r"(?s).{0,200}?time +: (?P<time>[\d_:-]+).{0,99}?host +: (?P<host>\S+)"
           r".{0,99}?rank +: (?P<rank>\d+) \(local_rank: (?P<local_rank>\d+)\)"
@@ -150,10 +155,12 @@ SIGNATURES = {
         ENDING, "unknown", "a task that ended with no message", _HANG,
         "Keep each task's output, with srun --label.",
         (("srun: error: ", r"srun: error: (?P<host>[\w.-]+): tasks? [\d,-]+: (?P<ending>(?!Terminated)[A-Z][\w ]+)"),)),
-    "segmentation_fault": Signature(ENDING, "unknown", "a segmentation fault", _HANG,
+    "segmentation_fault": Signature(
+        ENDING, "unknown", "a segmentation fault", _HANG,
         "Run it with PYTHONFAULTHANDLER=1, which shows where.",
         (("Segmentation fault", ""),)),
-    "slurm_cancelled": Signature(NOTICE, "none", "a cancellation", _HANG, "",
+    "slurm_cancelled": Signature(
+        NOTICE, "none", "a cancellation", _HANG, "",
         (("*** JOB ", r"\*\*\* JOB (?P<job_id>\d+) ON \S+ CANCELLED AT "),)),
     "triton_memory_pool": Signature(
         NOTICE, "none", "a full CUDA memory pool in Triton", "inference-latency",

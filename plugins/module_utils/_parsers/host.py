@@ -10,6 +10,8 @@ from .text import VERSION, bus_id, leading_int, leading_number, listing
 
 _SIGKILL_BIT = 1 << 8
 
+_YEAR_9999 = 253_370_764_800
+
 
 @dataclass
 class Host:
@@ -50,15 +52,17 @@ class Processes:
 
 def parse_host(text: str) -> Host:
     values = listing(text).get("host", {})
+    uptime = leading_number(values.get("uptime"))
+    now, offset = leading_number(values.get("now")), values.get("utc_offset", "")
     return Host(
         hostname=values.get("hostname"),
         kernel=values.get("kernel"),
         boot_id=values.get("boot_id", "").replace("-", "") or None,
-        uptime_s=leading_number(values.get("uptime")),
+        uptime_s=uptime if uptime is not None and uptime < (now or _YEAR_9999) else None,
         virtual=values["hypervisor"] == "yes" if "hypervisor" in values else None,
         is_root=values["uid"] == "0" if "uid" in values else None,
-        now=leading_number(values.get("now")),
-        utc_offset_s=int(values.get("utc_offset", 0)),
+        now=now if now and now < _YEAR_9999 else None,
+        utc_offset_s=int(offset) if re.fullmatch(r"-?\d{1,5}", offset) else 0,
     )
 
 

@@ -41,6 +41,6 @@ def parse(text: str) -> Topology:
         if len(cells) > len(names):
             affinity, numa = [*cells[len(names) :], ""][:2]
             links = {name: cell for name, cell in zip(names, cells) if cell != "X"}
-            topology.gpus[gpu] = TopologyRow(links, affinity, int(numa) if numa.isdecimal() else None)
+            topology.gpus[gpu] = TopologyRow(links, affinity, int(numa) if re.fullmatch(r"\d{1,6}", numa) else None)
     topology.complete = bool(peers) and len(topology.gpus) == len(names) - len(topology.nics)
     return topology

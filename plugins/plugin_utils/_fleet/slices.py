@@ -55,7 +55,7 @@ def merge_parts(folder: Path, hosts: Iterable[str]) -> Merged:
     shutil.rmtree(folder / PARTS)
     first, last = parts[0][1], parts[-1][1]
     note = f"Merged from {len(parts)} slices of {first['part_of']}, taken from {first['created']} to {last['created']}."
-    failures = [failure for _, report in parts for failure in report["failures"]]
+    failures = [failure for __, report in parts for failure in report["failures"]]
     return Merged(nodes, {"bundles": bundles, "failures": failures, "notes": [note]}, first["created"])
 
 

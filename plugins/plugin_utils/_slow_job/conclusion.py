@@ -60,7 +60,7 @@ def _view(gpu: Json, node: Json) -> Json:
 
 def _lines(title: str, count: int, found: list[tuple[str, str, str]], gaps: list[str]) -> list[str]:
     lines = [f"{title}: {count} GPUs were sampled" + ("." if found or gaps or not count else ", and no cause showed.")]
-    for kind in dict.fromkeys(kind for kind, _, _ in found):
+    for kind in dict.fromkeys(kind for kind, __, __ in found):
         (host, summary), *others = ((host, summary) for other, host, summary in found if other == kind)
         lines.append(f"{host}{f' and {len(others)} more' * bool(others)}: {summary}")
     return lines + [f"Not sampled: {gap}" for gap in gaps[:8]]

@@ -30,14 +30,14 @@ _SLURM = {
     "JobHeld|job.requeued.in.held": ("it is held", "scontrol release lets it go; an administrator's hold takes one."),
     "BeginTime|Cleaning": ("it may not start yet, which is so for two minutes after a requeue", _WAIT),
     "JobArrayTaskLimit": ("its array already runs as many tasks as its % allows", _WAIT),
-    r"\w*(?:PerJob|PerNode)\w*|(?:QOS|Assoc)Min": ("the job alone is beyond a limit, so it will never start",
-        f"Ask for less, or use another QOS. {_LIMITS}"),
+    r"\w*(?:PerJob|PerNode)\w*|(?:QOS|Assoc)Min": (
+        "the job alone is beyond a limit, so it will never start", f"Ask for less, or use another QOS. {_LIMITS}"),
     r"(?:QOS|Assoc)\w*(?:(?<!Run)Minutes|Wall)(?:Limit)?$|QOSUsageThreshold": (
         "its account or QOS has used up its time", f"Ask for a larger allowance. {_LIMITS}"),
-    r"QOS(?!NotAllowed)|Assoc|Max\w+Per(?:Account|User)": ("with its user's or account's other jobs it passes a limit",
-        f"It starts when some of those end. {_LIMITS}"),
-    "Invalid(?:Account|QOS)|(?:Account|QOS)NotAllowed": ("its account or QOS is not valid in that partition",
-        "Submit it again with another --account or --qos."),
+    r"QOS(?!NotAllowed)|Assoc|Max\w+Per(?:Account|User)": (
+        "with its user's or account's other jobs it passes a limit", f"It starts when some of those end. {_LIMITS}"),
+    "Invalid(?:Account|QOS)|(?:Account|QOS)NotAllowed": (
+        "its account or QOS is not valid in that partition", "Submit it again with another --account or --qos."),
     "Partition(?:Down|Inactive)": ("its partition is not running jobs", "Use another, or ask an administrator."),
     "PartitionTimeLimit": ("its --time is above the partition's limit, so it will never start", "Lower its TimeLimit."),
     "Partition(?:NodeLimit|Config)|BadConstraints": (
