@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 # The tests start Ansible hundreds of times, and each start would compile the collection again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo docs test test-playbooks test-system test-long fuzz lint bench clean
+.PHONY: setup demo docs test test-playbooks test-roles test-system test-long fuzz lint bench clean
 
 setup: .venv/installed
 
@@ -26,10 +26,13 @@ test: setup
 
 test-playbooks: setup
 	$(BIN)/pytest -q -n 2 --dist loadgroup tests/playbooks
+
+test-roles: setup
 	$(BIN)/molecule --base-config extensions/molecule/config.yml test --all
 
+# More workers than cores, since these tests often wait.
 test-system: setup
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/system
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder tests/system
 
 test-long: setup
 	GPUFLEET_LONG=1 GPUFLEET_CHAOS_SEEDS=1-30 $(BIN)/pytest -q -n 3 tests/system/test_chaos.py tests/system/test_killed_remediation.py

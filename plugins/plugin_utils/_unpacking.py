@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import gzip
 import io
+import os
 import zlib
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -22,10 +24,12 @@ class Unpacked:
     def __init__(self, file: io.BufferedReader, max_bytes: int) -> None:
         self.position = 0
         self.damaged = False
-        self._max_bytes = max_bytes
+        self._max_bytes, self._known_size = max_bytes, 0
         self._packed = _Counted(file)
         self._gzip = gzip.GzipFile(fileobj=self._packed) if file.peek(2)[:2] == GZIP_MAGIC else None  # type: ignore[call-overload]
         self._ahead = b""
+        with contextlib.suppress(io.UnsupportedOperation):  # it is no file on a disk
+            self._known_size = os.fstat(file.fileno()).st_size
 
     def peek(self, size: int) -> bytes:
         while len(self._ahead) < size and (data := self._next(size - len(self._ahead))):
@@ -43,7 +47,7 @@ class Unpacked:
         except (EOFError, gzip.BadGzipFile, zlib.error):
             self.damaged, data = True, b""
         self.position += len(data)
-        if self.position > self._max_bytes:
+        if max(self.position, self._known_size) > self._max_bytes:
             raise TooLargeError(f"it holds more than {self._max_bytes // 1024**3} GiB")
         if self.position > max(_JUDGED_FROM, MAX_RATIO * self._packed.count):
             raise TooLargeError(f"it unpacks to over {MAX_RATIO} times its size, like a decompression bomb")

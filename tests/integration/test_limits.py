@@ -64,7 +64,7 @@ CASES = {
     "a log": (sparse(5 * GIB, b"[    1.000000] eth0: up\n"), INSPECT, "4 GiB"),
     "a gzip bomb": (bomb, INSPECT, "600 times"),
     "a bundle's size": (archive([("logs/a", 5 * GIB)]), INSPECT, "4 GiB"),
-    "a bundle's captures": (archive([("captures/a.txt", GIB)]), INSPECT, "256 MiB"),
+    "a bundle's captures": (sparse(GIB, _named("captures/a.txt", GIB).tobuf()), INSPECT, "256 MiB"),
     "a bundle's files": (archive([(f"logs/{n}", 0) for n in range(10_001)]), INSPECT, "10000 files"),
     "a report": (sparse(2 * GIB), ["gpufleet", "report", "-o", "out"], "larger than 1 GiB"),
     "an sacct export": (sparse(2 * GIB), [sys.executable, "-c", READ_EXPORT], "larger than 1024 MiB"),

@@ -11,6 +11,22 @@ from tests.system.stacks import Kubernetes, Slurm, SlurmWithAccounting
 
 CACHE = Path(os.environ.get("GPUFLEET_TEST_CACHE", PROJECT / "build" / "stacks"))
 
+LONGEST = (
+    "bundles_over_ssh",
+    "schedulers",
+    "jobs_on_real_slurm",
+    "real_launchers",
+    "versions",
+    "acceptance_runs",
+    "sanity",
+    "installation",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST)
+
 
 @pytest.fixture(scope="session", params=["bookworm", "trixie"], ids=["driver 535", "driver 550"])
 def real_smi(request):

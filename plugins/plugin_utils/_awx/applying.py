@@ -26,7 +26,7 @@ def apply(steps: Sequence[Step], call: Call, check_mode: bool) -> Iterator[tuple
         result = call(step.module, step.arguments)
         if "Playbook not found" in _complaint(result) and not check_mode:
             # The last sync failed, or is older than this playbook.
-            project = next(other for other in steps if other.module == "project")
+            (project,) = (other for other in steps if other.module == "project")
             _accept(project, call(project.module, {**project.arguments, "update_project": True}))
             result = call(step.module, step.arguments)
         _accept(step, result)
