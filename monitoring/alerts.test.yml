@@ -2,7 +2,7 @@
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
-  - name: a draining finding fires at once, and once for all its GPUs
+  - name: a draining finding fires once for all its GPUs, and outlasts a gap
     interval: 1m
     input_series:
       - series: gpufleet_finding{instance="gpu01", id="xid.79", gpu="0000:18:00.0", action="reboot", drain="true"}
@@ -12,14 +12,14 @@ tests:
       - series: gpufleet_finding{instance="gpu02", id="xid.13", gpu="0000:18:00.0", action="fix_job", drain="false"}
         values: 1x10
     alert_rule_test:
-      - eval_time: 1m
+      - eval_time: 15m
         alertname: GpuNodeFaulty
         exp_alerts:
           - exp_labels: {instance: gpu01, id: xid.79, action: reboot, severity: critical}
             exp_annotations:
               summary: "gpu01 must take no new work: xid.79, which calls for reboot"
               description: gpufleet explain xid.79
-      - {eval_time: 8m, alertname: GpuNodeFaulty, exp_alerts: []}
+      - {eval_time: 28m, alertname: GpuNodeFaulty, exp_alerts: []}
 
   - name: a state must last
     interval: 1m

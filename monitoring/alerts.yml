@@ -3,7 +3,8 @@ groups:
   - name: gpufleet
     rules:
       - alert: GpuNodeFaulty
-        expr: max by (instance, id, action) (gpufleet_finding{drain="true"})
+        # Until the next triage at least: the gate sees less than they do, and shares their file.
+        expr: max by (instance, id, action) (max_over_time(gpufleet_finding{drain="true"}[20m]))
         labels:
           severity: critical
         annotations:
@@ -27,7 +28,7 @@ groups:
           summary: "{{ $labels.instance }} needs attention, and may keep working"
 
       - alert: GpuQuarantineForgotten
-        expr: max by (instance) (gpufleet_quarantines) > 0
+        expr: max by (instance) (last_over_time(gpufleet_quarantines[15m])) > 0
         for: 1d
         labels:
           severity: warning

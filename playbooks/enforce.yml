@@ -47,7 +47,7 @@
         rolespec_validate: false
       vars:
         _gpufleet_playbook: enforce
-        _gpufleet_changes:
+        _gpufleet_actions:
           - _gpufleet_persistenced
           - _gpufleet_persistence
           - _gpufleet_fabric_manager

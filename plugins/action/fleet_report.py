@@ -28,8 +28,9 @@ Json = dict[str, Any]
 
 _OPTIONS = {
     "variable": {"type": "str", "default": "gpufleet_triage"},
-    "changes": {"type": "list", "elements": "str", "default": []},
+    "actions": {"type": "list", "elements": "str", "default": []},
     "collected": {"type": "str"},
+    "began": {"type": "float"},
     "earlier": {"type": "str"},
     "bundle": {"type": "str", "choices": ["faulty", "always", "never"], "default": "never"},
     "draft": {"type": "str", "choices": ["never", "before_bundles", "always"], "default": "never"},
@@ -42,7 +43,6 @@ _OPTIONS = {
     "fail_on": {"type": "str", "choices": ["never", "faulty", "unknown", "degraded"], "default": "never"},
     "webhook_format": {"type": "str", "choices": ["slack", "json"], "default": "slack"},
 }
-_STALE_AFTER_S = 3600
 
 
 class ActionModule(ActionBase):
@@ -67,7 +67,7 @@ class ActionModule(ActionBase):
         collects = not self._task.check_mode and any("examination" in result for result in results.values())
         if options["draft"] == "before_bundles" and not collects:
             return {"changed": False, "due": []}
-        changes = {host: [native(own.get(name)) for name in options["changes"]] for host, own in self._hostvars.items()}
+        changes = {host: [native(own.get(name)) for name in options["actions"]] for host, own in self._hostvars.items()}
         nodes, of_later_tasks = judge_play(results, changes, compare=not options["part_of"])
         due = [host for host, node in nodes.items() if collects and is_due(results[host], node, options["bundle"])]
         if options["draft"] == "before_bundles" and not due:
@@ -81,7 +81,7 @@ class ActionModule(ActionBase):
                 collected = self._registered(options["collected"]) if options["collected"] else {}
                 report["bundles"] = gather_bundles(results, collected, changes, folder, options["bundle"] == "always")
             if report["finished"]:
-                return self._finish(report, folder, follows_up=not options["part_of"])
+                return self._finish(report, folder, options["began"])
             result = self._write(report, folder)
         except OSError:
             Display().display(render_table(report, None))
@@ -94,14 +94,14 @@ class ActionModule(ActionBase):
     def _merge(self) -> Json:
         folder = Path(self._options["folder"])
         merged = merge_parts(folder, self._hostvars)
-        report, stale = self._build(merged.nodes, merged.keys), merged.oldest < iso_time(time.time() - _STALE_AFTER_S)
-        report["notes"] += ["They are too old to be compared with other runs."] * stale
-        return self._finish(report, folder, follows_up=not stale)
+        return self._finish(self._build(merged.nodes, merged.keys), folder, merged.began)
 
     def _build(self, nodes: dict[str, Json], keys: Json) -> Json:
         options, sources = self._options, native(self._variables.get("ansible_inventory_sources", []))
         report = build_report(nodes, options["playbook"], iso_time(time.time()), options["note"], sources)
-        report.update(keys, check_mode=bool(self._task.check_mode), finished=options["draft"] == "never")
+        report.update(check_mode=bool(self._task.check_mode), finished=options["draft"] == "never")
+        report["began"] = iso_time(options["began"] or time.time())
+        report.update(keys)
         if options["part_of"]:
             report["part_of"] = options["part_of"]
             report["notes"].append(f"This is one slice of {options['part_of']}; merge_slices.yml compares the nodes.")
@@ -113,10 +113,14 @@ class ActionModule(ActionBase):
         result = {"changed": False, "folder": str(folder), "status": report["status"], "counts": report["counts"]}
         return {**result, "statuses": {name: node["status"] for name, node in report["nodes"].items()}}
 
-    def _finish(self, report: Json, folder: Path, follows_up: bool) -> Json:
+    def _finish(self, report: Json, folder: Path, began: float | None) -> Json:
         options, variables = self._options, self._variables
         archived = native(variables.get(options["earlier"])) if options["earlier"] else None
-        follow_up = FollowUp(report, folder, archived, set(variables["groups"]["all"])) if follows_up else None
+        follow_up = (
+            FollowUp(report, folder, archived, set(variables["groups"]["all"]), began)
+            if not options["part_of"]
+            else None
+        )
         result = self._write(report, folder)
         # Read here, and not taken as an option, because Ansible logs those.
         given = native(self._templar.template(variables.get(webhook.VARIABLE)))

@@ -44,8 +44,8 @@ def _share(archive: Archive, path: Path, store: bool) -> bool:
         theirs = archive.fetch([path.name], Path(scratch)).get(path.name)
         copy = Path(scratch, path.name)
         if theirs:
-            history.join(copy, into=path)
+            history.join(copy, into=path, source_is_newer=not store)
         if not (store and path.exists()):
             return True
-        history.join(path, into=copy)  # a copy that no other run writes to during the transfer
+        history.join(path, into=copy, source_is_newer=True)  # no other run writes to this during the transfer
         return bool(archive.store({path.name: copy}, "commit_file", replaces=theirs)["stored"])

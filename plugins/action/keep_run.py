@@ -10,6 +10,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils import _runs
+from ..module_utils._run_archive import NO_ROOM
 from ..plugin_utils._ansible_values import native
 from ..plugin_utils._archive import Archive
 from ..plugin_utils._fleet.slices import bad_name
@@ -42,8 +43,7 @@ class ActionModule(ActionBase):
         if options["archive_dir"]:
             archive = Archive(self, task_vars, options["archive_dir"])
             try:
-                paths = {name: folder / name for name in run.files}
-                stored = archive.store(paths, "commit_run", run=run._asdict(), part_of=options["part_of"])["archived"]
+                stored = _store(archive, folder, run, options["part_of"], limits if tidies else {})
             except (AnsibleError, OSError) as error:
                 return {
                     "failed": True,
@@ -58,3 +58,14 @@ class ActionModule(ActionBase):
         if tidies and any(limits.values()):
             result["removed"] = sorted({*result["removed"], *_runs.prune(str(folder.parent), run.name, **limits)})
         return result
+
+
+def _store(archive: Archive, folder: Path, run: _runs.Run, part_of: str | None, limits: dict[str, Any]) -> str:
+    paths = {name: folder / name for name in run.files}
+    try:
+        return str(archive.store(paths, "commit_run", run=run._asdict(), part_of=part_of)["archived"])
+    except AnsibleError as error:
+        if NO_ROOM not in str(error) or not any(limits.values()):
+            raise
+    archive.step("tidy", current=run.name, merged=[], **limits)  # or a full archive would stay full
+    return _store(archive, folder, run, part_of, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -44,4 +45,4 @@ class ActionModule(ActionBase):
                 check_writable(options["output_dir"])
         except ValueError as error:
             messages.append(str(error))
-        return {"failed": True, "msg": "; ".join(messages)} if messages else {"changed": False}
+        return {"failed": True, "msg": "; ".join(messages)} if messages else {"changed": False, "time": time.time()}

@@ -23,7 +23,7 @@ def read(parent: str) -> dict[str, Any]:
     found = []
     with contextlib.suppress(FileNotFoundError):
         for run in (entry for entry in os.scandir(parent) if entry.is_dir(follow_symlinks=False)):
-            with contextlib.suppress(FileNotFoundError):
+            with contextlib.suppress(OSError):  # such as lost+found
                 found.append((os.path.getmtime(os.path.join(run.path, FILE_NAME)), run.name))
     result: dict[str, Any] = {"run": None, "nodes": {}, "problems": []}
     for __, name in sorted(found)[-_NEWEST:]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import glob
 import os
 import shutil
+import time
 from typing import Any, Callable, Dict, Mapping, Sequence
 
 from . import _runs
@@ -15,6 +17,8 @@ from ._bundles.archive import MIB, checksum
 Json = Dict[str, Any]
 
 PARTS = "parts"
+NO_ROOM = "there is no room"
+_ABANDONED_AFTER_S = 86400
 
 
 def prepare(parent: str, files: Mapping[str, Any], owner: int | None) -> Json:
@@ -84,11 +88,13 @@ def list_parts(parent: str, part_of: str) -> Json:
 
 
 def tidy(parent: str, current: str, merged: Sequence[str], keep_days: float | None, keep_runs: int | None) -> Json:
-    """Remove the parts that a stored run holds, and the runs that are too old."""
-    for folder in (os.path.join(parent, part) for part in merged if part.startswith(f"{PARTS}/") and ".." not in part):
+    """Remove the parts that a stored run holds. Under retention, also old runs, and old parts with no evidence."""
+    for folder in glob.glob(os.path.join(glob.escape(parent), PARTS, "*", "*")):
         run = _runs.own_run(folder)
-        if run:
-            _runs.remove(folder, run)
+        abandoned = run and not run.evidence_of and time.time() - run.epoch > _ABANDONED_AFTER_S
+        if not run or not (os.path.relpath(folder, parent) in merged or (abandoned and (keep_days or keep_runs))):
+            continue
+        _runs.remove(folder, run)
         with contextlib.suppress(OSError):
             os.rmdir(os.path.dirname(folder))
     return {"removed": _runs.prune(parent, current, keep_days, keep_runs) if keep_days or keep_runs else []}
@@ -103,7 +109,7 @@ def discard(parent: str, arrived: str) -> Json:
 def _check_room(parent: str, needed: int) -> None:
     free = shutil.disk_usage(parent).free
     if free < needed + scratch.RESERVE:
-        raise OSError(f"it takes {needed // MIB} MiB, and {parent} has {free // MIB} MiB free")
+        raise OSError(f"{NO_ROOM}: it takes {needed // MIB} MiB, and {parent} has {free // MIB} MiB free")
 
 
 def _verified(arrived: str, files: Mapping[str, Any]) -> str:

@@ -68,7 +68,7 @@ def own_run(folder: str) -> Run | None:
             marker: Any = json.load(file)
         if os.path.islink(folder) or (marker["tool"], marker["format"]) != ("gpufleet", FORMAT):
             return None
-        run = Run(**{key: marker[key] for key in Run._fields})
+        run = Run(**{key: marker[key] for key in Run._fields if key in marker})
         if run.epoch < 0 or not all(isinstance(names, list) for names in (run.files, run.evidence_of, run.well)):
             return None
     except (KeyError, OSError, TypeError, ValueError):

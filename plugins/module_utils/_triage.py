@@ -30,11 +30,25 @@ def triage(node: Node, policy: Policy, diag_level: int = 1, remember: bool = Tru
 
 def examine(node: Node, policy: Policy, diag_level: int, may_write: bool) -> Examination:
     """An examination by someone who does not hold the operation lock."""
+    _wait_out_a_reset(node)
     with _lock_for_diag(node, diag_level, may_write or diag_level > 1) as locked_out:
         examination = Examination(node, policy, 0 if locked_out else diag_level)
     if locked_out or not diag_level:
         examination.skip(Unchecked("dcgmi diag", locked_out or "the diagnostic level is 0"))
     return examination
+
+
+def _wait_out_a_reset(node: Node) -> None:
+    """In mid-reset a GPU looks lost, and nvidia-smi would make the reset fail."""
+    deadline = time.monotonic() + 3 * node.timeout
+    while node.read(f"{node.state_dir}/{store.RESTORE_NOTE}") is not None and time.monotonic() < deadline:
+        try:
+            with store.lock(node, "operation", shared=True):
+                return  # it was cut off
+        except store.LockedError:
+            time.sleep(0.2)
+        except OSError:
+            return
 
 
 class Examination:

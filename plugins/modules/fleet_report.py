@@ -19,7 +19,10 @@ options:
     description: The name under which each host's result is registered.
     type: str
     default: gpufleet_triage
-  changes:
+  began:
+    description: When the nodes were examined, in seconds since 1970. What other runs have seen since then stands.
+    type: float
+  actions:
     description:
       - The names of the registered results of tasks that changed nodes, in order. The report lists what they did.
       - If one of them failed, this task fails, after writing the report.

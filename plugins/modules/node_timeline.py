@@ -44,7 +44,6 @@ clock_ahead_s:
   elements: float
 """
 
-import json
 import time
 
 from ..module_utils import _start_up  # noqa: F401  # isort: skip  # pylint: disable=unused-import
@@ -69,7 +68,7 @@ def main() -> None:
         "from": read_from(facts, examination.snapshot.looks[0]),
         "gpus": len(facts.gpus),
     }
-    result.update(timeline=packed(found), packed_facts=json.dumps(result.pop("facts"), separators=(",", ":")))
+    result.update(timeline=packed(found), packed_facts=packed(result.pop("facts")))
     module.exit_json(changed=False, policy=module.params["policy"], clock=[began, time.time()], **result)
 
 

@@ -90,7 +90,7 @@ facts:
   returned: unless O(pack_facts)
   type: dict
 packed_facts:
-  description: RV(facts) as one JSON text.
+  description: The facts in a private, compressed form, for M(gpufleet.diagnostics.fleet_report).
   returned: with O(pack_facts)
   type: str
 examination:
@@ -103,8 +103,6 @@ policy:
   type: dict
 """
 
-import json
-
 from ..module_utils import _start_up  # noqa: F401  # isort: skip  # pylint: disable=unused-import
 
 from ansible.module_utils.basic import AnsibleModule
@@ -113,6 +111,7 @@ from ..module_utils._facts.model import Unchecked
 from ..module_utils._ledger.update import troubles
 from ..module_utils._metrics import write_metrics
 from ..module_utils._options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
+from ..module_utils._packing import packed
 from ..module_utils._snapshot import pack
 from ..module_utils._triage import examine
 
@@ -147,7 +146,7 @@ def main() -> None:
     if problem:
         module.warn(problem)
     if params["pack_facts"]:
-        result["packed_facts"] = json.dumps(result.pop("facts"), separators=(",", ":"))
+        result["packed_facts"] = packed(result.pop("facts"))
     module.exit_json(changed=False, policy=params["policy"], **result)
 
 

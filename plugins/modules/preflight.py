@@ -27,3 +27,10 @@ EXAMPLES = r"""
   run_once: true
   any_errors_fatal: true
 """
+
+RETURN = r"""
+time:
+  description: The controller's time, in seconds since 1970.
+  returned: success
+  type: float
+"""

@@ -85,7 +85,7 @@ def test_four_slices_merged_give_the_verdicts_of_one_run(checkout, fleet, tmp_pa
         {name: (n["status"], n["action"], ids(n)) for name, n in one["nodes"].items()} for one in (merged, whole)
     ]
     assert verdicts[0] == verdicts[1]
-    assert (summary["changes"]["new"], summary["changes"]["open"]) == (0, len(merged["changes"]["new"]))
+    assert (summary["change_counts"]["new"], summary["change_counts"]["open"]) == (0, len(merged["changes"]["new"]))
 
 
 def test_the_job_history_outlasts_the_workers_disk(checkout, tmp_path):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from .._plain import internal
 from .text import BUS_ID, VERSION, bus_id, quoted
 
 _MAX_ERRORS = 50
@@ -45,7 +44,6 @@ class FabricLog:
     mismatched_driver_version: str | None = None
     switch_errors: list[SwitchError] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    mismatch_line: str | None = internal(None)
 
 
 def looks_like(text: str) -> bool:
@@ -76,7 +74,6 @@ def parse(text: str) -> FabricLog:
             continue
         if mismatch:
             log.version, log.mismatched_driver_version = mismatch.groups()
-            log.mismatch_line = line
         no_switch, failure = "NV_WARN_NOTHING_TO_DO" in line, bool(_FAILURE.search(line))
         log.found_no_switch |= no_switch
         log.failed |= failure or no_switch or bool(mismatch)

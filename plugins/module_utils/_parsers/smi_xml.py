@@ -21,13 +21,15 @@ def looks_like(text: str) -> bool:
 
 def parse(text: str) -> list[SmiReport]:
     """One report for each document in the text. Of a damaged one, what stands before the damage is kept."""
+    # Users name their own processes, so a name must not be able to break the document.
+    text = re.sub(r"(?<=<process_name>)(?s:.){0,4096}?(?=</process_name>\s*<used_memory>)", _escape, text)
     # Starting at the root element leaves out any prompt, and any DOCTYPE with entities of its own.
     return [_parse_document(_ROOT + part) for part in text.split(_ROOT)[1:]]
 
 
 def _parse_document(text: str) -> SmiReport:
     body, end, __ = text.rpartition(_END)
-    root, closed, problem = _read_tree(_prepare(body + end if end else text))
+    root, closed, problem = _read_tree(_without_clock_tables(body + end if end else text))
     version = re.match(VERSION, root.findtext("kmd_version") or root.findtext("driver_version") or "")
     cuda = re.match(r"\d+\.\d+", root.findtext("cuda_umd_version") or root.findtext("cuda_version") or "")
     report = SmiReport(version and version.group(), cuda and cuda.group(), leading_int(root.findtext("attached_gpus")))
@@ -37,14 +39,12 @@ def _parse_document(text: str) -> SmiReport:
     return report
 
 
-def _prepare(text: str) -> str:
-    # The clock tables are most of the document, and nothing reads them.
+def _without_clock_tables(text: str) -> str:
+    # They are most of the document, and nothing reads them.
     head, *rest = text.split("<supported_clocks>")
-    text = head + "".join(
+    return head + "".join(
         part.split("</supported_clocks>", 1)[-1] if "</supported_clocks>" in part else "" for part in rest
     )
-    # Users name their own processes, so a name must not be able to break the document.
-    return re.sub(r"(?<=<process_name>)(?s:.){0,4096}?(?=</process_name>\s*<used_memory>)", _escape, text)
 
 
 def _escape(match: re.Match[str]) -> str:

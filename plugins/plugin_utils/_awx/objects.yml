@@ -107,7 +107,9 @@ workflows:
       # It fails when the budget runs out, and that is when a person is needed most.
       drain: {runs: drain, then: always}
       approval:
-        approval: The drain's output lists the faulty nodes, and any that it left. Approve to reset and test them.
+        approval: >-
+          The drain's output lists the faulty nodes, and any that it left. Approve to reset and test every node that is
+          faulty by then.
         timeout: 86400 # until it ends, later launches wait
         then: success
       # One node that cannot be recovered must not keep the others out.

@@ -15,7 +15,9 @@ from . import tracking, webhook
 
 
 class FollowUp:
-    def __init__(self, report: Json, folder: Path, archived: Json | None, inventory: Container[str]) -> None:
+    def __init__(
+        self, report: Json, folder: Path, archived: Json | None, inventory: Container[str], began: float | None = None
+    ) -> None:
         """Fill in the report's `changes`. `archived` is the result of earlier_runs_info, if there is an archive."""
         self._report, self._folder, self._entries = report, folder, None
         self._location = f"{archived['location']}/{folder.name}" if archived and "location" in archived else str(folder)
@@ -26,7 +28,8 @@ class FollowUp:
         except OSError as error:  # to call everything new would raise a false alarm with each run
             report["notes"].append(f"What has changed is not known, since the earlier runs cannot be read: {error}")
             return
-        changes, self._entries = tracking.track(report, earlier["nodes"], inventory, time.time())
+        now = time.time()
+        changes, self._entries = tracking.track(report, earlier["nodes"], inventory, began or now, now)
         report["changes"] = {"previous_run": earlier["run"], **changes}
         report["notes"] += earlier["problems"]
         self._store()
@@ -35,8 +38,10 @@ class FollowUp:
         """Return what became of the message. One that did not arrive is part of the next run's."""
         try:
             url = webhook.url_of(given_url)
-            if not url or self._entries is None:
+            if not url:
                 return None
+            if self._entries is None:
+                raise webhook.WebhookError("the changes are not known")
             news = tracking.untold(self._entries, self._report["nodes"])
             if any(news.values()):
                 webhook.send(url, webhook.message(kind, self._report, news, self._location))

@@ -12,18 +12,41 @@ UNKNOWN, DRIFT = "node.unknown", "config.drift"
 
 _SHOWN = ("id", "gpus", "headline", "action", "drain", "since")
 _NEEDS = {"acceptance.": "acceptance", "nccl.": "search", DRIFT: "enforce"}
+_UNDER_LOAD = ("thermal.", "power.", "pcie.narrow", "fleet.temperature")
+# By the start of an unchecked entry's name: the findings that it can hide.
+_HIDES = {
+    "ACS": ("config.acs_on",),
+    "ECC counters": ("memory.",),
+    "row remapping": ("memory.",),
+    "GPU count": ("gpu.missing",),
+    "MIG layout": ("config.mig",),
+    "NVLink": ("nvlink.", "fleet.nvlinks"),
+    "nvlink": ("nvlink.", "fleet.nvlinks"),
+    "fabric manager": ("fabric",),
+    "infiniband": ("infiniband.", "fleet.infiniband"),
+    "pci": ("pcie.", "config.acs_on"),
+    "earlier boots": ("xid.history", "history.repeat"),
+}
+_OF_ONE_TEST = ("all-reduce across nodes", "the job's GPUs")  # the node itself was read
 _QUIET_ACTIONS = ("none", "fix_job")
 _LEAST_COMPARED = 3
+_BUSY_PERCENT = 50
 
 
-def track(report: Json, earlier: Mapping[str, Json], inventory: Container[str], now: float) -> tuple[Json, Json]:
-    """Return (a list for each kind of change, every node's entry for the next run)."""
+def track(
+    report: Json, earlier: Mapping[str, Json], inventory: Container[str], began: float, now: float
+) -> tuple[Json, Json]:
+    """Return (a list for each kind of change, every node's entry for the next run).
+
+    `began` is when the run looked at the nodes, which can be hours before `now`.
+    """
     changes: Json = {kind: [] for kind in CHANGE_TITLES}
     entries = dict(earlier)
     among = sum(node["status"] != "unknown" for node in report["nodes"].values())
     for name in sorted({*report["nodes"], *(name for name in earlier if name in inventory)}, key=natural):
         before = earlier.get(name, {"seen": 0, "open": [], "told": []})
-        if name not in report["nodes"]:
+        seen = now if report["actions"].get(name, {}).get("done") and not report["check_mode"] else began
+        if name not in report["nodes"] or seen < before["seen"] <= now:  # or another run has looked since
             changes["not_checked"] += [shown(name, item) for item in before["open"]]
             continue
         view, kept = _View(report, name, among), []
@@ -36,7 +59,7 @@ def track(report: Json, earlier: Mapping[str, Json], inventory: Container[str], 
             changes[kind].append(shown(name, item))
             kept += [item] * (kind != "resolved")
         # Controllers' clocks differ, and this entry must count as the newer one.
-        entries[name] = {"seen": max(now, before["seen"] + 0.001), "open": kept, "told": before["told"]}
+        entries[name] = {"seen": max(seen, before["seen"] + 0.001), "open": kept, "told": before["told"]}
     return changes, entries
 
 
@@ -65,7 +88,9 @@ def _continuations(item: Json, others: list[Json]) -> list[Json]:
     return [
         other
         for other in others
-        if other["id"] == item["id"] and (not (item["gpus"] and other["gpus"]) or {*item["gpus"]} & {*other["gpus"]})
+        if other["id"] == item["id"]
+        and (not (item["gpus"] and other["gpus"]) or {*item["gpus"]} & {*other["gpus"]})
+        and (item["id"] != DRIFT or item["headline"] == other["headline"])
     ]
 
 
@@ -88,11 +113,17 @@ class _View:
         self._among, self._tests = among, (node["facts"]["dcgm"] or {}).get("test_results", ())
         self._unchecked = sorted({one["check"] for one in node["unchecked"] if not one["check"].startswith("dcgmi")})
         self._passed = {f"dcgm {one['test']}" for one in self._tests if one["status"] != "skip"}
-        if node.get("acceptance", {}).get("result") == "pass":
+        self._blind = any(one["blocking"] and one["check"] not in _OF_ONE_TEST for one in node["unchecked"])
+        gpus, done = node["facts"]["gpus"], report["actions"].get(name, {"done": [], "left": []})
+        accepted = node.get("acceptance", {}).get("result") == "pass"
+        loaded = accepted or any(step["step"] == "return" and step["ok"] for step in done["done"])
+        self._passed |= {
+            f"load {gpu['bus_id']}" for gpu in gpus if loaded or (gpu["utilization_percent"] or 0) >= _BUSY_PERCENT
+        }
+        if accepted:
             self._passed.add("acceptance")
         if name in (report["slow_node_search"] or {}).get("cleared", ()):
             self._passed.add("search")
-        done = report["actions"].get(name, {"done": [], "left": []})
         if report["playbook"] == "enforce" and not done["left"]:
             self._passed.add("enforce")
         drift = done["done"] if report["playbook"] == "enforce" and report["check_mode"] else []
@@ -102,15 +133,16 @@ class _View:
         # What a job does with its GPUs says nothing of the node.
         found = [finding for finding in self._node["findings"] if not finding["id"].startswith("job.")]
         plain: Json = {"gpus": [], "drain": False}
-        if self._node["status"] == "unknown":
+        if self._node["status"] == "unknown" and self._blind:
             found.append({**plain, "id": UNKNOWN, "headline": cause(self._node), "action": "none"})
-        if drift:
-            headline = f"Not as declared; enforce.yml would do: {'; '.join(drift)}"
-            found.append({**plain, "id": DRIFT, "headline": headline[:300], "action": "fix_config"})
+        for step in drift:
+            found.append({**plain, "id": DRIFT, "headline": f"Not as declared: {step}"[:300], "action": "fix_config"})
         for one in found:
             needs = [need for prefix, need in _NEEDS.items() if one["id"].startswith(prefix)]
             if one["id"].startswith("dcgm."):
                 needs += sorted({f"dcgm {test['test']}" for test in self._tests if test["errors"]})
+            if one["id"].startswith(_UNDER_LOAD):
+                needs += sorted(self._passed.intersection(f"load {address}" for address in one["gpus"]))
             circumstances: dict[str, Any] = {"needs": needs, "unchecked": self._unchecked, "among": self._among}
             yield {**{key: one[key] for key in _SHOWN if key != "since"}, **circumstances}
 
@@ -123,6 +155,9 @@ class _View:
         held = item["drain"] and any(one["drain"] and one["id"].startswith("history.") for one in findings)
         if folded or held:
             return "open"
-        blind = any(one["blocking"] for one in self._node["unchecked"]) or {*self._unchecked} - {*item["unchecked"]}
+        gaps = {*self._unchecked} - {*item["unchecked"]}
+        blind = self._blind or any(
+            gap.startswith(check) and item["id"].startswith(ids) for gap in gaps for check, ids in _HIDES.items()
+        )
         few_peers = item["id"].startswith("fleet.") and self._among < max(_LEAST_COMPARED, item["among"] / 2)
         return "not_checked" if blind or few_peers or not self._passed.issuperset(item["needs"]) else "resolved"

@@ -56,10 +56,10 @@ def opened(path: Path, keep: bool = True) -> Iterator[History]:
         raise HistoryError(f"{path} cannot be used, and is left as it is: {error}") from error
 
 
-def join(source: Path, into: Path) -> None:
+def join(source: Path, into: Path, source_is_newer: bool) -> None:
     """Add one file's records to another's. Nothing that either holds is lost."""
     with opened(source, keep=False) as theirs, opened(into) as ours:
-        ours.absorb(theirs)
+        ours.absorb(theirs, source_is_newer)
 
 
 def _prepare(database: sqlite3.Connection, path: Path) -> None:
@@ -120,6 +120,7 @@ class History:
             shift, old = (known[0], _load(Incident, known[1])) if known else (ahead_s, None)
             incident.node, incident.time, incident.until = name, at - shift, incident.until and incident.until - shift
             incident.until = incident.until or (old.until if old else None)
+            incident.standing = incident.standing and not incident.until
             self._database.execute(f"DELETE FROM incidents WHERE {same}", key)
             row = (name, at, incident.time, incident.name, incident.gpu, _dump(incident))
             self._database.execute("INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -130,16 +131,16 @@ class History:
             ((v["cause"], v["signature"], v["culprit_node"], json.dumps(v), job.id, job.start) for job, v in told),
         )
 
-    def absorb(self, other: History) -> None:
+    def absorb(self, other: History, it_is_newer: bool) -> None:
         database, theirs = self._database, other._database
-        # Of two records of one job, that with its end wins, and then that with a log which names a cause.
+        # Of two records of one job, that with its end wins, then that with a log that names a cause, then the newer.
         database.executemany(
             """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, start) DO UPDATE
             SET (end, state, has_log, record, cause, signature, culprit_node, verdict) = (excluded.end, excluded.state,
             excluded.has_log, excluded.record, excluded.cause, excluded.signature, excluded.culprit_node,
-            excluded.verdict) WHERE (excluded.end NOT NULL, excluded.has_log, excluded.signature NOT NULL)
-            >= (end NOT NULL, has_log, signature NOT NULL)""",
-            theirs.execute("SELECT * FROM jobs"),
+            excluded.verdict) WHERE (excluded.end NOT NULL, excluded.has_log, excluded.signature NOT NULL, ?)
+            > (end NOT NULL, has_log, signature NOT NULL, 0)""",
+            theirs.execute("SELECT *, ? FROM jobs", (it_is_newer,)),
         )
         for name, text in theirs.execute("SELECT * FROM nodes").fetchall():
             node = _load(NodeRecord, text)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils._packing import unpacked
 from ...module_utils._policy import load_policy
 from ...module_utils._rules.verdict import unknown_node
 from .comparison import compare_fleet
@@ -24,7 +24,7 @@ def judge_fleet(results: Mapping[str, Mapping[str, Any] | None], compare: bool =
 
 def node_of(result: Mapping[str, Any] | None) -> dict[str, Any]:
     if result and "packed_facts" in result and "facts" not in result:
-        result = {**result, "facts": json.loads(result["packed_facts"])}
+        result = {**result, "facts": unpacked(result["packed_facts"])}
     if result and all(key in result for key in NODE_KEYS):
         return {key: result[key] for key in NODE_KEYS}
     return unknown_node("node", why_it_failed(result))

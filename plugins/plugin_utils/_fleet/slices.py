@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 import shutil
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +27,7 @@ WHY_NOT_SLICED = (
 class Merged(NamedTuple):
     nodes: dict[str, Json]
     keys: Json  # of the report
-    oldest: str
+    began: float
 
 
 def bad_name(name: object) -> str | None:
@@ -56,7 +58,9 @@ def merge_parts(folder: Path, hosts: Iterable[str]) -> Merged:
     first, last = parts[0][1], parts[-1][1]
     note = f"Merged from {len(parts)} slices of {first['part_of']}, taken from {first['created']} to {last['created']}."
     failures = [failure for __, report in parts for failure in report["failures"]]
-    return Merged(nodes, {"bundles": bundles, "failures": failures, "notes": [note]}, first["created"])
+    began = min(report["began"] for __, report in parts)
+    keys = {"began": began, "bundles": bundles, "failures": failures, "notes": [note]}
+    return Merged(nodes, keys, calendar.timegm(time.strptime(began, "%Y-%m-%dT%H:%M:%SZ")) + 1)  # it was rounded down
 
 
 def _take(file: Json, folder: Path) -> Json:

@@ -26,8 +26,8 @@ def summary(report: Json, run: str, webhook: str | None) -> Json:
             for name, node in listed[:_MOST_NODES]
         },
         "more_nodes": max(0, len(listed) - _MOST_NODES),
-        "changes": changes and {kind: len(items) for kind, items in changes.items() if isinstance(items, list)},
-        "failures": len(report["failures"]),
+        "change_counts": changes and {kind: len(items) for kind, items in changes.items() if isinstance(items, list)},
+        "failure_count": len(report["failures"]),
         "acceptance": report["acceptance"] and report["acceptance"]["result"],
         "webhook": webhook,
     }

@@ -26,6 +26,7 @@ def build_report(
     return {
         "schema": SCHEMA,
         "playbook": playbook,
+        "began": created,
         "created": created,
         "note": note,
         "status": worst(node["status"] for node in nodes.values()),

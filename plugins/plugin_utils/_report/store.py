@@ -47,6 +47,8 @@ def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[s
     write_atomically(folder / "inventory.yml", _inventory(report, host_variables))
     bundles = {name: [one["path"] for one in entry["files"]] for name, entry in report["bundles"].items()}
     statuses = {name: node["status"] for name, node in report["nodes"].items()}
+    # A long run may hold an older view of a node than another run has.
+    in_doubt = {item["node"] for item in (report["changes"] or {}).get("not_checked", ()) if item["drain"]}
     run = _runs.Run(
         folder.name,
         report["playbook"],
@@ -54,7 +56,7 @@ def write_run(folder: Path, report: Json, host_variables: Mapping[str, Mapping[s
         report["finished"],
         files=files + [path for paths in bundles.values() for path in paths],
         evidence_of=[name for name, paths in bundles.items() if paths and statuses[name] == "faulty"],
-        well=[name for name, status in statuses.items() if status in ("healthy", "degraded")],
+        well=[name for name, status in statuses.items() if status in ("healthy", "degraded") and name not in in_doubt],
     )
     _runs.mark(str(folder), run)
 

@@ -43,7 +43,7 @@
 - name: Collect the failed nodes' bundles, and report
   vars:
     _gpufleet_playbook: acceptance
-    _gpufleet_changes: [_gpufleet_cluster, _gpufleet_tested]
+    _gpufleet_actions: [_gpufleet_cluster, _gpufleet_tested]
     _gpufleet_collects: "{{ gpufleet_bundle }}"
     _gpufleet_examination: "{{ _gpufleet_tested.examination | default(gpufleet_triage.examination) }}"
     _gpufleet_drafted: true

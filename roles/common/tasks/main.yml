@@ -7,3 +7,4 @@
   run_once: true
   any_errors_fatal: true
   become: false
+  register: _gpufleet_checked

@@ -43,7 +43,7 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: drain
-    _gpufleet_changes:
+    _gpufleet_actions:
       - _gpufleet_cluster
       - _gpufleet_plan
       - _gpufleet_drained

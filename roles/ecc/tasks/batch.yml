@@ -71,7 +71,7 @@
 
     - name: Halt if a node of the batch did not verify
       ansible.builtin.set_fact:
-        _gpufleet_halted: "{{ _gpufleet_nodes | map(attribute='host') | map('extract', hostvars)
-          | map(attribute='_gpufleet_ecc_reboot', default=[{'failed': true}])
-          | flatten | select('failed') | length > 0 }}"
+        _gpufleet_halted: "{{ lookup('gpufleet.diagnostics.any_result', 'failed', '_gpufleet_ecc_reboot', _hosts) }}"
+      vars:
+        _hosts: "{{ _gpufleet_nodes | map(attribute='host') | list }}"
       run_once: true

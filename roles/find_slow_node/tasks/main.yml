@@ -63,4 +63,4 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: find_slow_node
-    _gpufleet_changes: [_gpufleet_cluster, _gpufleet_search, _gpufleet_released]
+    _gpufleet_actions: [_gpufleet_cluster, _gpufleet_search, _gpufleet_released]

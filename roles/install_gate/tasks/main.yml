@@ -91,8 +91,8 @@
         step: apply
         conf: "{{ _gpufleet_found.slurm.conf }}"
         plan: "{{ _gpufleet_plan }}"
-        others_changed: "{{ ansible_play_hosts | map('extract', hostvars, '_gpufleet_edited')
-          | select('changed') | list != [] }}"
+        others_changed: >-
+          {{ lookup('gpufleet.diagnostics.any_result', 'changed', '_gpufleet_edited', ansible_play_hosts) }}
         tool_path: "{{ gpufleet_scheduler_tool_path }}"
         timeout: "{{ gpufleet_scheduler_timeout }}"
       environment: "{{ gpufleet_scheduler_environment }}"
@@ -118,7 +118,7 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: install_gate
-    _gpufleet_changes:
+    _gpufleet_actions:
       - _gpufleet_found
       - _gpufleet_installed
       - _gpufleet_plan

@@ -79,5 +79,5 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: job_failures
-    _gpufleet_changes: [_gpufleet_history_read, _gpufleet_draft, _gpufleet_history_stored]
+    _gpufleet_actions: [_gpufleet_history_read, _gpufleet_draft, _gpufleet_history_stored]
     _gpufleet_drafted: true

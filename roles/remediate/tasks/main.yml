@@ -92,7 +92,7 @@
   vars:
     _gpufleet_playbook: remediate
     _gpufleet_drafted: true
-    _gpufleet_changes:
+    _gpufleet_actions:
       - _gpufleet_cluster
       - _gpufleet_plan
       - _gpufleet_drained

@@ -74,7 +74,7 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: return_to_service
-    _gpufleet_changes:
+    _gpufleet_actions:
       - _gpufleet_cluster
       - _gpufleet_plan
       - _gpufleet_drained

@@ -46,4 +46,4 @@
     rolespec_validate: false
   vars:
     _gpufleet_playbook: slow_job
-    _gpufleet_changes: [_gpufleet_found, _gpufleet_sampled]
+    _gpufleet_actions: [_gpufleet_found, _gpufleet_sampled]

@@ -4,7 +4,7 @@
   gpufleet.diagnostics.fleet_report:
     draft: before_bundles
     playbook: "{{ _gpufleet_playbook | default('triage') }}"
-    changes: "{{ _gpufleet_changes | default([]) }}"
+    actions: "{{ _gpufleet_actions | default([]) }}"
     bundle: "{{ _gpufleet_collects }}"
     part_of: "{{ _gpufleet_part_of | default(omit, true) }}"
     output_dir: "{{ gpufleet_output_dir }}"

@@ -16,7 +16,8 @@
     - name: Compare the nodes and write the report
       gpufleet.diagnostics.fleet_report:
         playbook: "{{ _gpufleet_playbook | default('triage') }}"
-        changes: "{{ _gpufleet_changes | default([]) }}"
+        began: "{{ _gpufleet_checked.time | default(omit) }}"
+        actions: "{{ _gpufleet_actions | default([]) }}"
         collected: "{{ '_gpufleet_collected' if _gpufleet_collects is defined else omit }}"
         earlier: "{{ '_gpufleet_earlier' if gpufleet_archive_host else omit }}"
         bundle: "{{ _gpufleet_collects | default('never') }}"

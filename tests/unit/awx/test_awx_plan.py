@@ -163,7 +163,7 @@ def test_the_container_is_an_archive_only_with_mounted_storage():
         ({"slices": "many"}, "of type int"),
         ({"forks": 201}, "from 1 to 200"),
         ({"prefix": 12}, "begins with a letter"),
-        ({"image": ""}, "image must not be empty"),
+        ({"organization": ""}, "organization must not be empty"),
         ({"project_url": "https://me:secret@git.example.invalid/a"}, "^gpufleet_awx_project_url holds a password;"),
         ({"gpufleet_scheduler": "pbs"}, "one of slurm"),
         ({"time_zone": "Europe"}, "time_zone is 'Europe'"),

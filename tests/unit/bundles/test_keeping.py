@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import time
@@ -76,7 +77,30 @@ def test_only_our_own_files_are_removed(tmp_path):
 
 def test_a_run_that_arrives_damaged_is_not_stored(tmp_path):
     files = {"report.json": {"size_bytes": 1, "mode": 0o644, "sha256": "0" * 64}}
-    arrived = _run_archive.prepare(str(tmp_path), files, None)
+    arrived = _run_archive.prepare(str(tmp_path), files, None)["arriving"]
     with pytest.raises(OSError, match="arrived with another checksum"):
-        _run_archive.commit(arrived, files, {"name": "run", "playbook": "triage", "created": iso_time(0)})
+        _run_archive.commit_run(
+            str(tmp_path), arrived, files, {"name": "run", "playbook": "triage", "created": iso_time(0)}
+        )
     assert os.listdir(tmp_path) == []
+
+
+def test_a_history_is_not_stored_over_one_that_it_has_not_seen(tmp_path):
+    def store(replaces):
+        files = {"history": {"size_bytes": 0, "mode": 0o600, "sha256": hashlib.sha256().hexdigest()}}
+        arrived = _run_archive.prepare(str(tmp_path), files, None)["arriving"]
+        return _run_archive.commit_file(str(tmp_path), arrived, files, replaces)["stored"]
+
+    (tmp_path / "history").write_bytes(b"another run's")
+    assert (store(None), (tmp_path / "history").read_bytes()) == (False, b"another run's")
+    assert (store(hashlib.sha256(b"another run's").hexdigest()), os.listdir(tmp_path)) == (True, ["history"])
+
+
+def test_retention_takes_abandoned_parts_unless_they_hold_evidence(tmp_path):
+    for name, evidence in (("plain", []), ("evidence", ["gpu01"])):
+        (tmp_path / "parts/1" / name).mkdir(parents=True)
+        run = _runs.Run(name, "triage", iso_time(0), True, [], evidence, [])
+        _runs.mark(str(tmp_path / "parts/1" / name), run, as_latest=False)
+    for keep_runs, left in ((None, {"plain", "evidence"}), (5, {"evidence"})):
+        _run_archive.tidy(str(tmp_path), "", [], None, keep_runs)
+        assert set(os.listdir(tmp_path / "parts/1")) == left

@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -33,12 +34,16 @@ def found(name, gpus=(0,), action="reset_gpu", **keys):
     return {**texts, **values, "gpus": [BUS[gpu] for gpu in gpus], "side_effects": [], **keys}
 
 
-def node(*findings, unchecked=(), tests=(), **keys):
+def node(*findings, unchecked=(), tests=(), load=0, **keys):
     made = copy.deepcopy(UNREACHABLE)
     made["facts"]["dcgm"] = {
         "test_results": [{"test": t, "status": s, "errors": [1] * (s == "fail")} for t, s in tests]
     }
-    gaps = [{"check": check, "reason": "no", "blocking": check == "nvidia-smi"} for check in unchecked]
+    made["facts"]["gpus"] = [{"bus_id": BUS[0], "utilization_percent": load}] if load else []
+    gaps = [
+        {"check": check, "reason": "no", "blocking": check in ("nvidia-smi", "all-reduce across nodes")}
+        for check in unchecked
+    ]
     status = "faulty" if any(one["drain"] for one in findings) else "degraded" if findings else "healthy"
     return {**made, "status": status, "findings": list(findings), "unchecked": gaps, **keys}
 
@@ -47,11 +52,11 @@ def node(*findings, unchecked=(), tests=(), **keys):
 def runs(tmp_path):
     numbers = itertools.count(10)
 
-    def one_run(url=None, archived=None, kind="json", **nodes):
+    def one_run(url=None, archived=None, kind="json", began=None, **nodes):
         number = next(numbers)
         report, folder = build_report(nodes, "triage", f"2026-01-{number}T00:00:00Z"), tmp_path / f"run{number}"
         folder.mkdir()
-        follow_up = FollowUp(report, folder, archived, ["a", "b", "c"])
+        follow_up = FollowUp(report, folder, archived, ["a", "b", "c"], began)
         one_run.delivery, one_run.report, one_run.folder = follow_up.announce(url, kind), report, folder
         changes = report["changes"] or {}
         return {key: [f"{i['node']} {i['id']}" for i in changes[key]] for key in CHANGE_TITLES if changes.get(key)}
@@ -79,6 +84,10 @@ def runs(tmp_path):
         (node(found("dcgm.warning"), tests=[("pcie", "fail")]), node(tests=[("pcie", "pass")]), {"resolved": ["a dcgm.warning"]}),
         (node(found("nccl.slow_node")), node(), {"not_checked": ["a nccl.slow_node"]}),
         (node(found("acceptance.soak")), node(), {"not_checked": ["a acceptance.soak"]}),
+        (node(found("xid.79")), node(unchecked=["NVLink"]), {"resolved": ["a xid.79"]}),
+        (node(found("thermal.hot"), load=99), node(load=1), {"not_checked": ["a thermal.hot"]}),
+        (node(found("thermal.hot"), load=99), node(load=99), {"resolved": ["a thermal.hot"]}),
+        (node(), node(unchecked=["all-reduce across nodes"], status="unknown"), {}),
         (node(found("job.starved")), node(), {}),
     ],
 )  # fmt: skip
@@ -206,3 +215,12 @@ def test_metrics_are_readable_and_their_failure_is_only_told(sim):
 def test_a_slice_need_not_have_the_archive_host_in_its_inventory():
     variables = {"gpufleet_archive_host": "head", "gpufleet_part_of": 7}
     assert [len(problems_of_the_run(variables, slicing, [])) for slicing in ("stores", "merges")] == [0, 1]
+
+
+def test_a_long_run_resolves_nothing_that_began_after_it_looked(runs, hook):
+    began = time.time()
+    runs(hook.url, a=node(found("xid.79")))
+    assert (runs(hook.url, began=began, a=node()), len(hook.messages)) == ({"not_checked": ["a xid.79"]}, 1)
+    write_run(runs.folder, runs.report, {})
+    assert json.loads((runs.folder / "run.json").read_text())["well"] == []
+    assert runs(a=node(found("xid.79"))) == {"open": ["a xid.79"]}

@@ -241,10 +241,19 @@ def test_two_histories_are_joined_without_loss(tmp_path, order):
     enter(tmp_path / "a", [job(timeout())], [incident(2700)], ahead=(2699, 2701))
     enter(tmp_path / "b", [job(None), job(None, began_s=-50000, ends_s=-40000)], [incident(-45000)])
     for _ in range(2):
-        history.join(tmp_path / order[0], into=tmp_path / order[1])
+        history.join(tmp_path / order[0], into=tmp_path / order[1], source_is_newer=False)
     report, _ = enter(tmp_path / order[1], [])
     assert (report["failures"], len(report["incidents"]), report["failed_jobs"][0]["summary"][-8:]) == (
         2,
         2,
         "by 600 s",
     )
+
+
+def test_an_older_history_undoes_nothing(tmp_path):
+    enter(tmp_path / "old", [job(timeout())], [incident(-9000, standing=True)])
+    enter(tmp_path / "new", [job(OOM)], [incident(-9000, until=NOON - 8000)])
+    history.join(tmp_path / "old", into=tmp_path / "new", source_is_newer=False)
+    with history.opened(tmp_path / "new") as stored:
+        records = stored.records(*WEEKS[:2])
+    assert (records.jobs[0].log["signature"], records.incidents[0].standing) == ("cuda_oom", False)

@@ -50,7 +50,10 @@ def test_a_garbled_value_is_unknown(healthy_xml):
     assert (node["status"], node["facts"]["gpus"][0]["ecc_uncorrected_volatile"]) == ("unknown", None)
 
 
-@pytest.mark.parametrize("name", ["a<b & c", "Driver/library version mismatch", "</gpu></nvidia_smi_log>"])
+@pytest.mark.parametrize(
+    "name",
+    ["a<b & c", "Driver/library version mismatch", "</gpu></nvidia_smi_log>", "<nvidia_smi_log>", "<supported_clocks>"],
+)
 def test_a_process_name_is_only_a_name(sim, name):
     node = inspect(sim("busy").output("nvidia-smi", "-q", "-x").replace(">python<", f">{name}<"))
     assert (node["status"], node["facts"]["gpus"][7]["processes"][0]["name"]) == ("healthy", name)

@@ -1,10 +1,12 @@
 import os
 import signal
 import sys
+import threading
 
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._diagnostic import diagnose
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._ledger import store
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes import runner
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node import Node
 from tests.support import BUS, ids, verdict
@@ -77,3 +79,12 @@ trap '{on_term}' TERM; sleep 60 & wait"""
     result = diagnose(node.replace_tool("dcgmi", script).node(timeout=3), 3, deadline_s=1)
     assert (result["result"], (node.folder / "log").read_text().split()) == ("not_run", [stopped_by])
     assert "deadline" in result["reason"]
+
+
+def test_a_triage_stays_away_from_a_reset(sim):
+    node = sim().write(f"var/lib/gpufleet/{store.RESTORE_NOTE}", "{}")
+    note = node.root / "var/lib/gpufleet" / store.RESTORE_NOTE
+    node.replace_tool("nvidia-smi", f'[ ! -e {note} ] && exec "$REAL" "$@"')
+    with store.lock(node.node(), "operation"):
+        threading.Timer(0.5, note.unlink).start()
+        assert node.check(diag_level=0)["status"] == "healthy"
