@@ -17,7 +17,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: gpu01, id: xid.79, action: reboot, severity: critical}
             exp_annotations:
-              summary: "gpu01 must take no new work: xid.79, which calls for reboot"
+              summary: "gpu01 must take no new work: xid.79 calls for reboot"
               description: gpufleet explain xid.79
       - {eval_time: 28m, alertname: GpuNodeFaulty, exp_alerts: []}
 

@@ -8,7 +8,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} must take no new work: {{ $labels.id }}, which calls for {{ $labels.action }}"
+          summary: "{{ $labels.instance }} must take no new work: {{ $labels.id }} calls for {{ $labels.action }}"
           description: "gpufleet explain {{ $labels.id }}"
 
       - alert: GpuNodeUnknown

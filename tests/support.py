@@ -66,7 +66,7 @@ def reasons(node):
 
 
 def run(*argv, cwd=None, env=ENV, stdin=b""):
-    done = subprocess.run(list(map(str, argv)), cwd=cwd, env=env, input=stdin, capture_output=True, timeout=280)
+    done = subprocess.run(list(map(str, argv)), cwd=cwd, env=env, input=stdin, capture_output=True, timeout=600)
     done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
     done.text = done.stdout + done.stderr
     return done

@@ -5,6 +5,8 @@ Ansible ships the engine as source in a zip, and zipimport compiles each file tw
 
 from __future__ import annotations
 
+import atexit
+import dataclasses
 import functools
 import gc
 import zipimport
@@ -13,4 +15,7 @@ import zipimport
 _compile = getattr(zipimport, "_compile_source", None)
 if _compile is not None:
     vars(zipimport)["_compile_source"] = functools.lru_cache(maxsize=1)(_compile)
+# Nothing here prints a dataclass, and each __repr__ would be compiled too.
+vars(dataclasses)["dataclass"] = functools.partial(dataclasses.dataclass, repr=False)
 gc.set_threshold(100_000)  # the process lives for a second, and nearly all that it allocates is code
+atexit.register(gc.freeze)  # so the last collection has nothing to look at

@@ -106,7 +106,9 @@ _LIMITS: dict[str, Callable[[Any], str | None]] = {
 def load_specs() -> dict[str, dict[str, Any]]:
     specs = {}
     for path in sorted(ROOT.glob("roles/*/meta/argument_specs.yml")):
-        for entry_point in yaml.safe_load(path.read_text(encoding="utf-8"))["argument_specs"].values():
+        for entry_point in yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))[
+            "argument_specs"
+        ].values():
             for name, option in entry_point.get("options", {}).items():
                 specs[name] = {key: option[key] for key in _SPEC_KEYS if key in option}
     return specs

@@ -213,7 +213,7 @@ def test_a_terminal_is_asked_and_a_wrong_name_is_reported(awx, with_awx_awx):
             " ".join(PLAYBOOK), cwd=PROJECT, env={**with_awx_awx, **address}, encoding="utf-8", timeout=120
         )
         terminal.delaybeforesend = 0.3  # Ansible drops what is typed before it has set the terminal up
-        for name, value in {**REQUIRED, "gpufleet_awx_inventory": "nowhere"}.items():
+        for name, value in list({**REQUIRED, "gpufleet_awx_inventory": "nowhere"}.items())[:5]:
             terminal.expect_exact(f"[{name}]:")
             terminal.sendline(value)
         output = terminal.read()

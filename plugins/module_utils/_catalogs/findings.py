@@ -28,7 +28,7 @@ _PORTS = "ibstat"
 _COPY = "nvbandwidth -t host_to_device_memcpy_ce -t device_to_device_memcpy_read_ce"
 _ALL_REDUCE = "all_reduce_perf -b 1G -e 1G -g 8"
 _STEPS = "sacct -j JOB -o JobID,State,ExitCode,MaxRSS"
-_USE = "nvidia-smi dmon -c 20"
+_USE = "nvidia-smi --query-gpu=index,utilization.gpu,memory.used --format=csv"
 _ACTIVITY = "dcgmi dmon -e 1002,1004 -c 20"
 _LEDGER = "python3 -m json.tool /var/lib/gpufleet/ledger.json"
 

@@ -51,6 +51,7 @@ class Files:
             os.link(path, new, follow_symlinks=False)
         elif not self.check:
             os.replace(path, new)
+            os.utime(new)  # slurmctld loads a script again only if it is newer
         self.account.did("write", what)
 
     def remove(self, path: str, what: str) -> None:

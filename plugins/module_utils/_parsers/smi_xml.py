@@ -22,7 +22,7 @@ def looks_like(text: str) -> bool:
 def parse(text: str) -> list[SmiReport]:
     """One report for each document in the text. Of a damaged one, what stands before the damage is kept."""
     # Users name their own processes, so a name must not be able to break the document.
-    text = re.sub(r"(?<=<process_name>)(?s:.){0,4096}?(?=</process_name>\s*<used_memory>)", _escape, text)
+    text = re.sub(r"<process_name>((?s:.){0,4096}?)(?=</process_name>\s*<used_memory>)", _escape, text)
     # Starting at the root element leaves out any prompt, and any DOCTYPE with entities of its own.
     return [_parse_document(_ROOT + part) for part in text.split(_ROOT)[1:]]
 
@@ -48,8 +48,8 @@ def _without_clock_tables(text: str) -> str:
 
 
 def _escape(match: re.Match[str]) -> str:
-    name = re.sub(r"&(?!(?:amp|lt|gt|quot|apos);)", "&amp;", match.group()).replace("<", "&lt;").replace(">", "&gt;")
-    return "".join(char if char.isprintable() else " " for char in name)
+    name = re.sub(r"&(?!(?:amp|lt|gt|quot|apos);)", "&amp;", match.group(1)).replace("<", "&lt;").replace(">", "&gt;")
+    return "<process_name>" + "".join(char if char.isprintable() else " " for char in name)
 
 
 def _read_tree(text: str) -> tuple[Element, set[Element], str | None]:

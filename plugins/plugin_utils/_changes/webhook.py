@@ -6,10 +6,7 @@ import html
 import json
 import os
 import re
-import urllib.error
 import urllib.parse
-
-from ansible.module_utils.urls import open_url
 
 from ...module_utils._probes.node import within
 from .._report.model import Json, tally
@@ -61,10 +58,15 @@ def _for_slack(line: str) -> str:
 
 
 def send(url: str, body: Json) -> None:
+    # These take a tenth of a second to import, and most runs send nothing.
+    from urllib.error import HTTPError
+
+    from ansible.module_utils.urls import open_url
+
     options = {"headers": {"Content-Type": "application/json"}, "follow_redirects": "none", "timeout": _TIMEOUT_S}
     try:
         within(2 * _TIMEOUT_S, lambda: open_url(url, data=json.dumps(body), method="POST", **options).close())
-    except urllib.error.HTTPError as error:
+    except HTTPError as error:
         raise WebhookError(f"it answered with status {error.code}") from None
     except Exception as error:  # each release of Ansible wraps them in its own way
         reason = getattr(error, "reason", None)
