@@ -9,6 +9,7 @@ from tests.fuzz.targets import targets
 
 SMALL, LARGE = 20_000, 160_000
 WORST_GROWTH = 3 * LARGE / SMALL
+GIVE_UP_S = 2
 PIECES = [
     b" ",
     b"\n",
@@ -33,11 +34,11 @@ PIECES = [
 
 def seconds(run, data):
     started = time.process_time()
-    signal.setitimer(signal.ITIMER_VIRTUAL, 5)
+    signal.setitimer(signal.ITIMER_VIRTUAL, GIVE_UP_S)
     try:
         run(data)
     except KeyboardInterrupt:
-        return 5
+        return GIVE_UP_S
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return time.process_time() - started
@@ -56,7 +57,7 @@ def main(rounds):
         small = seconds(run, inputs[0])
         # Anything quadratic shows at the small size already.
         large = seconds(run, inputs[1]) if small > 0.03 else 0
-        if large > 1 and large > min(4.9, WORST_GROWTH * small):
+        if large > 1 and large > min(GIVE_UP_S - 0.1, WORST_GROWTH * small):
             slow += 1
             print(
                 f"{name}: {piece!r} after {sample[max(0, at - 40) : at]!r}: {small:.2f} s, then {large:.2f} s",

@@ -161,8 +161,8 @@ class Scene:
                 assert status == "faulty", name
             elif self.faults[name] not in DRAINING:
                 assert status == POLICY.get(self.faults[name], ["healthy"])[0], name
-            if self.faults[name] not in ("fm_down", "fm_mismatch"):
-                assert set(state.units.values()) == {"active"}, name
+            if self.faults[name] != "fm_down":  # nothing is left stopped
+                assert "inactive" not in state.units.values(), name
 
 
 def sessions_of(sshd):

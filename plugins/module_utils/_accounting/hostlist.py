@@ -6,6 +6,7 @@ import itertools
 import re
 
 MOST_HOSTS = 100_000
+_MOST_RANGES, _LONGEST_NAME = 8, 255
 
 
 def expand(text: str) -> list[str]:
@@ -14,6 +15,8 @@ def expand(text: str) -> list[str]:
     if not re.fullmatch(r"(?:[\w.,-]|\[[\d,-]+\])*", text):
         raise ValueError(f"{text[:80]!r} is no list of hosts")
     for entry in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", text):
+        if entry.count("[") > _MOST_RANGES or len(re.sub(r"\[.*?\]", "", entry)) > _LONGEST_NAME:
+            raise ValueError(f"{entry[:80]!r} is too long for a host's name")
         parts = [numbers(part) if place % 2 else [part] for place, part in enumerate(re.split(r"[\[\]]", entry))]
         names += itertools.islice(map("".join, itertools.product(*parts)), MOST_HOSTS + 1)
         if len(names) > MOST_HOSTS:

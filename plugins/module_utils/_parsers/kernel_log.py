@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, Iterator
 
 from .host import Host
-from .log_condenser import BOOT, RELEVANT, REPEATS
+from .log_condenser import BOOT, RELEVANT, REPEATS, LogCondenser
 from .log_stamps import Stamp, from_epoch, read_stamp
 from .text import BUS_ID, VERSION, bus_id, quoted
 
 _ANY_KERNEL_LINE = re.compile(
     r"NVRM: |SXid \(|PCIe Bus Error|AER: |Key was rejected by service|\"_BOOT_ID\""
-    r"|(?:^|:\d\d\S* \S+ |\d\] \S+ )kernel: "
+    r"|(?:^|:\d\d\S{0,16} \S{1,255} |\d\] \S{1,255} )kernel: "
     r"|^(?:<\d+>)?\[ *\d+\.\d{3,6}\]|^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] |^\d{1,3},\d+,\d+,[^;\n]{0,40};"
     r"|^kern +:\w+ *: |^\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-]| kern: +\w+: ",
     re.MULTILINE,
@@ -47,6 +47,7 @@ _QUOTES_A_USER = re.compile(
     r"|type=\d{4} audit\(\d|oom-kill:constraint=|Memory cgroup stats for "
 )
 _MAX_LINE = 2000
+_MOST_LINES = 50_000  # more than a condensed log has
 _STALE_BY_S = 600  # a syslog line this much older than the boot is from an earlier one
 
 
@@ -83,11 +84,19 @@ def looks_like(text: str) -> bool:
 def parse(text: str, host: Host | None = None, spans_boots: bool = False) -> KernelLog:
     """`spans_boots` is for a live node's syslog files, whose last lines need not be from the current boot."""
     reader = _Reader(host or Host())
-    lines = [line for line in text.split("\n") if RELEVANT.search(line) and not _QUOTES_A_USER.search(line)]
-    for line in reversed(lines) if host is None and _newest_first(text) else lines:
-        reader.read(line)
+    lines = text.split("\n")[:: -1 if host is None and _newest_first(text) else 1]
+    for line in _condensed(lines) if len(lines) > _MOST_LINES else lines:
+        if RELEVANT.search(line) and not _QUOTES_A_USER.search(line):
+            reader.read(line)
     reader.number_boots(spans_boots)
     return reader.log
+
+
+def _condensed(lines: list[str]) -> list[str]:
+    condenser = LogCondenser()
+    for line in lines:
+        condenser.feed(line)
+    return lines if condenser.truncated else condenser.text().split("\n")
 
 
 def _newest_first(text: str) -> bool:

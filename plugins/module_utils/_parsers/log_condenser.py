@@ -47,13 +47,16 @@ class LogCondenser:
 
     def feed(self, line: str) -> None:
         self._seen += 1
-        match = RELEVANT.search(line)
-        if not match:
-            if self._seen <= _LEADING_LINES:
-                self._kept.append((self._seen, line))
-            return
-        self._boot += bool(self._boot_marker.search(line))
-        kind = self._kind(line, match.start())
+        start = line.find("NVRM: Xid (")  # in a storm, the patterns below would be most of the time
+        if start < 0:
+            match = RELEVANT.search(line)
+            if not match:
+                if self._seen <= _LEADING_LINES:
+                    self._kept.append((self._seen, line))
+                return
+            start = match.start()
+            self._boot += bool(self._boot_marker.search(line))
+        kind = self._kind(line, start)
         count = self._counts.get(kind, 0)
         if not count and len(self._counts) >= _MAX_KINDS:
             self.truncated = True

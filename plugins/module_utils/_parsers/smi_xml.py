@@ -12,6 +12,7 @@ from .smi_fields import XML, build_gpu, build_process
 from .text import VERSION, bus_id, leading_int
 
 _ROOT, _END = "<nvidia_smi_log>", "</nvidia_smi_log>"
+_DEEPEST = 16
 _LISTS = ("processes", "accounted_processes", "mig_devices")
 
 
@@ -86,7 +87,7 @@ def _read_gpu(element: Element, closed: set[Element]) -> Gpu:
 
 def _leaves(element: Element, prefix: str, closed: set[Element]) -> Iterator[tuple[str, str]]:
     for child in element:
-        if child.tag in _LISTS:
+        if child.tag in _LISTS or prefix.count("/") > _DEEPEST:
             continue
         if len(child):
             yield from _leaves(child, f"{prefix}{child.tag}/", closed)

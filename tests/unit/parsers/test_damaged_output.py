@@ -123,3 +123,7 @@ def test_an_lspci_listing_that_may_be_cut_does_not_drain():
     switches = "".join(f"0{n}:00.0 Bridge: NVIDIA Corporation Device 22a3\n" for n in range(4))
     node = inspect(f"{switches}19:00.0 3D controller: NVIDIA Corporation Device 2330\n")
     assert (verdict(node), ids(node)) == (("unknown", "monitor"), ["gpu.missing"])
+
+
+def test_tags_that_nest_without_end_are_unknown(healthy_xml):
+    assert inspect(healthy_xml.replace("<pci>", "<pci>" * 5000, 1))["status"] == "unknown"
