@@ -21,16 +21,16 @@ demo: setup
 docs: setup
 	$(BIN)/python -m tools.reference
 
+# More workers than cores, since the tests often wait.
 test: setup
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(BIN)/pytest -q -n 3 --dist loadgroup
 
 test-playbooks: setup
-	$(BIN)/pytest -q -n 2 --dist loadgroup tests/playbooks
+	$(BIN)/pytest -q -n 3 --dist loadgroup tests/playbooks
 
 test-roles: setup
 	$(BIN)/molecule --base-config extensions/molecule/config.yml test --all
 
-# More workers than cores, since these tests often wait.
 test-system: setup
 	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder tests/system
 

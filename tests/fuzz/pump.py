@@ -1,5 +1,6 @@
 """Look for slow regular expressions: repeat a piece of each sample, and see whether the time grows faster than that."""
 
+import math
 import random
 import signal
 import sys
@@ -9,7 +10,6 @@ from tests.fuzz.targets import targets
 
 SMALL, LARGE = 20_000, 160_000
 WORST_GROWTH = 3 * LARGE / SMALL
-GIVE_UP_S = 2
 PIECES = [
     b" ",
     b"\n",
@@ -32,13 +32,13 @@ PIECES = [
 ]
 
 
-def seconds(run, data):
+def seconds(run, data, give_up_s):
     started = time.process_time()
-    signal.setitimer(signal.ITIMER_VIRTUAL, GIVE_UP_S)
+    signal.setitimer(signal.ITIMER_VIRTUAL, give_up_s)
     try:
         run(data)
     except KeyboardInterrupt:
-        return GIVE_UP_S
+        return math.inf
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return time.process_time() - started
@@ -54,10 +54,10 @@ def main(rounds):
         at = chance.randrange(len(sample) + 1)
         piece = chance.choice([chance.choice(PIECES), sample[max(0, at - chance.randint(1, 40)) : at] or b"x"])
         inputs = [sample[:at] + piece * (size // len(piece)) + sample[at:] for size in (SMALL, LARGE)]
-        small = seconds(run, inputs[0])
+        small = seconds(run, inputs[0], 2)
         # Anything quadratic shows at the small size already.
-        large = seconds(run, inputs[1]) if small > 0.03 else 0
-        if large > 1 and large > min(GIVE_UP_S - 0.1, WORST_GROWTH * small):
+        large = seconds(run, inputs[1], max(1, WORST_GROWTH * min(small, 1))) if small > 0.03 else 0
+        if math.inf in (small, large):
             slow += 1
             print(
                 f"{name}: {piece!r} after {sample[max(0, at - 40) : at]!r}: {small:.2f} s, then {large:.2f} s",

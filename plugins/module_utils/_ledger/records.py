@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from .._actions import ACTIONS
+
 FORMAT = 1
 WHOLE_NODE = "node"
 DAY_S = 86400
+_FURTHEST_TIME_S = 10**12  # past any year of four digits
 
 _Record = TypeVar("_Record")
 
@@ -99,7 +102,7 @@ def from_json(values: Any) -> Ledger:
     for name, kind in _LISTS.items():
         setattr(ledger, name, [_build(kind, item) for item in getattr(ledger, name)])
     for sample in (sample for gpu in ledger.gpus for sample in gpu.samples):
-        if len(sample) != 4 or not all(isinstance(value or 0, (int, float)) for value in [sample[0] + 0, *sample]):
+        if len(sample) != 4 or not _is_a_time(sample[0]) or not all(isinstance(n or 0, (int, float)) for n in sample):
             raise ValueError(f"{sample!r} is no sample")
     return ledger
 
@@ -109,6 +112,21 @@ def _build(kind: type[_Record], values: Any) -> _Record:
     for each in fields(record):  # type: ignore[arg-type]
         value, declared = getattr(record, each.name), str(each.type)
         wanted: Any = _TYPES[declared.partition("[")[0].partition(" ")[0]]
-        if not isinstance(value, wanted) and not (value is None and declared.endswith("None")):
+        absent = value is None and declared.endswith("None")
+        if not (absent or (isinstance(value, wanted) and _is_sound(each.name, declared, value))):
             raise ValueError(f"{each.name} is {value!r}")
     return record
+
+
+def _is_sound(name: str, declared: str, value: Any) -> bool:
+    if name == "log_position":
+        return len(value) == 2 and all(item is None or _is_a_time(item) for item in value)
+    if name == "log_span_s":
+        return len(value) == 2 and all(map(_is_a_time, value))
+    if declared == "list[str]":
+        return all(isinstance(item, str) for item in value)
+    return value in ACTIONS if name == "action" else declared != "float" or _is_a_time(value)
+
+
+def _is_a_time(value: Any) -> bool:
+    return isinstance(value, (int, float)) and abs(value) < _FURTHEST_TIME_S

@@ -3,10 +3,12 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._ledger import store, update
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._ledger.records import from_json
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.common import Account
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.next_step import Consent
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._operations.recovery import recover
@@ -259,3 +261,11 @@ def test_a_stored_ledger_of_format_1_opens_whole(sim):
         assert [quarantine.action for quarantine in ledger.quarantines] == ["reset_gpu"]
     with open(stored) as file:
         assert json.loads(path(node).read_text()) == {**json.load(file), "bundled": []}
+
+
+@pytest.mark.parametrize(("key", "value"), [("action", "rebot"), ("time", 1e30), ("log_span_s", []), ("evidence", [1])])
+def test_a_value_that_would_crash_a_triage_is_damage(key, value):
+    stored = json.loads(Path(__file__).with_name("ledger_format_1.json").read_text())
+    stored["incidents"][0][key] = value
+    with pytest.raises(ValueError, match=key):
+        from_json(stored)
