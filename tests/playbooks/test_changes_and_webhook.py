@@ -25,7 +25,8 @@ def test_the_webhook_hears_of_changes_alone_and_its_url_stays_secret(fleet, hook
 
     triage("--check", name="enforce.yml", gpufleet_power_limit_w=500, gpufleet_webhook_format="json")
     (message,) = hook.messages
-    assert [[item["id"] for item in message[kind]] for kind in ("new", "resolved")] == [
-        ["config.drift", "config.drift"],
-        ["config.persistence_off"],
+    assert [item["id"] for item in message["resolved"]] == ["config.persistence_off"]
+    assert [(item["node"], item["id"]) for item in message["new"] if "power_limit_w" in item["headline"]] == [
+        ("gpu01", "config.drift"),
+        ("gpu02", "config.drift"),
     ]

@@ -136,7 +136,8 @@ class _View:
         if self._node["status"] == "unknown" and self._blind:
             found.append({**plain, "id": UNKNOWN, "headline": cause(self._node), "action": "none"})
         for step in drift:
-            found.append({**plain, "id": DRIFT, "headline": f"Not as declared: {step}"[:300], "action": "fix_config"})
+            headline = f"Drift, to be enforced: {step}"[:300]
+            found.append({**plain, "id": DRIFT, "headline": headline, "action": "fix_config"})
         for one in found:
             needs = [need for prefix, need in _NEEDS.items() if one["id"].startswith(prefix)]
             if one["id"].startswith("dcgm."):
