@@ -18,6 +18,7 @@ _SCHEDULER_CLOCK = 2
 class Measured(NamedTuple):
     seconds: float
     own_cpu_s: float  # without that of its children
+    cpu_s: float  # with theirs
     peak_mb: float
     code: int
     output: str
@@ -36,9 +37,8 @@ def measure(command: Sequence[object], env: Mapping[str, str] | None = None, cwd
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
-        return Measured(
-            seconds, own_cpu_s, usage.ru_maxrss / 1000, process.returncode, output.read().decode(errors="replace")
-        )
+        cpu_s, text = usage.ru_utime + usage.ru_stime, output.read().decode(errors="replace")
+        return Measured(seconds, own_cpu_s, cpu_s, usage.ru_maxrss / 1000, process.returncode, text)
 
 
 def require(condition: object, otherwise: str) -> None:

@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.node 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import Examination
 from gpufleet_sim._fleet import create
 
-from .measuring import PLAYBOOKS, require_all_healthy, succeeding
+from .measuring import PLAYBOOKS, Measured, require_all_healthy, succeeding
 from .ssh_fleet import over_ssh
 
 _FILES = {
@@ -37,22 +37,26 @@ def main() -> None:
         inventory, environment = fleet
         reports, play = Path(scratch, "reports"), ["ansible-playbook", "-i", inventory]
 
-        def seconds(*command: object) -> float:
-            return succeeding(command, environment, PLAYBOOKS).seconds
+        def run(*command: object) -> Measured:
+            return succeeding(command, environment, PLAYBOOKS)
 
         triage = [*play, "triage.yml", "-e", f"gpufleet_output_dir={reports}"]
         ping = ["ansible", "-i", inventory, "gpu_nodes", "-m", "ping"]
         # The first round opens the connections and fills the caches for both, and is not counted.
-        rounds = [(seconds(*ping), seconds(*triage)) for _ in range(options.rounds + 1)][1:]
+        rounds = [(run(*ping), run(*triage)) for _ in range(options.rounds + 1)][1:]
         require_all_healthy(reports, options.nodes)
-        ratios, triaged = [triaged / pinged for pinged, triaged in rounds], statistics.median(t for _, t in rounds)
+        pinged, triaged = (statistics.median(one.seconds for one in runs) for runs in zip(*rounds))
         print(f"{options.nodes} simulated nodes over SSH, {os.cpu_count()} cores, median of {len(rounds)} rounds")
-        print(f"ansible -m ping {statistics.median(pinged for pinged, _ in rounds):.2f} s, triage.yml {triaged:.2f} s")
-        print(f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+        print(f"ansible -m ping {pinged:.2f} s, triage.yml {triaged:.2f} s")
+        for title, ratios in (
+            ("elapsed time", [second.seconds / first.seconds for first, second in rounds]),
+            ("the controller's processor time", [second.cpu_s / first.cpu_s for first, second in rounds]),
+        ):
+            print(f"ratio of {title} {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
         if not options.only_ping:
             tasks = _command_tasks(inventory.parent / "nodes/gpu01")
             Path(scratch, "tasks.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
-            taken = seconds(*play, Path(scratch, "tasks.yml"))
+            taken = run(*play, Path(scratch, "tasks.yml")).seconds
             print(f"{len(tasks)} command tasks {taken:.2f} s: triage.yml is {taken / triaged:.2f} times as fast")
 
 

@@ -17,12 +17,10 @@ from ..plugin_utils._changes import webhook
 from ..plugin_utils._changes.follow_up import FollowUp
 from ..plugin_utils._fleet.bundles import gather_bundles
 from ..plugin_utils._fleet.play import added_findings, is_due, judge_play
-from ..plugin_utils._fleet.slices import merge_parts
 from ..plugin_utils._report import artifact
 from ..plugin_utils._report.model import acceptance_tally, build_report, tally
 from ..plugin_utils._report.store import COPIED_VARIABLES, new_run_folder, write_run
 from ..plugin_utils._report.table import render_table
-from ..plugin_utils._saved_files import UnreadableFileError
 
 Json = dict[str, Any]
 
@@ -56,8 +54,11 @@ class ActionModule(ActionBase):
         self._hostvars = {native(host): task_vars["hostvars"][host] for host in task_vars["ansible_play_hosts_all"]}
         try:
             return self._merge() if options["merge"] else self._report_on_the_play()
-        except (OSError, UnreadableFileError) as error:
-            return {"failed": True, "msg": f"the report could not be written to {options['output_dir']}: {error}"}
+        except OSError as error:
+            return self._not_written(error)
+
+    def _not_written(self, error: Exception) -> Json:
+        return {"failed": True, "msg": f"the report could not be written to {self._options['output_dir']}: {error}"}
 
     def _registered(self, name: str) -> dict[str, Json]:
         return {host: native(own.get(name)) or {} for host, own in self._hostvars.items()}
@@ -92,8 +93,15 @@ class ActionModule(ActionBase):
         return {**result, "due": due, "fleet_findings": {host: found for host, found in odd.items() if found}}
 
     def _merge(self) -> Json:
+        # Ansible compiles a collection anew in every run, and only a merge needs the readers of stored files.
+        from ..plugin_utils._fleet.sliced_runs import merge_parts
+        from ..plugin_utils._saved_files import UnreadableFileError
+
         folder = Path(self._options["folder"])
-        merged = merge_parts(folder, self._hostvars)
+        try:
+            merged = merge_parts(folder, self._hostvars)
+        except UnreadableFileError as error:
+            return self._not_written(error)
         return self._finish(self._build(merged.nodes, merged.keys), folder, merged.began)
 
     def _build(self, nodes: dict[str, Json], keys: Json) -> Json:
