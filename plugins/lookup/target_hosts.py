@@ -30,6 +30,7 @@ from typing import Any
 from ansible import context
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import InventoryManager
+from ansible.plugins.loader import filter_loader, test_loader
 from ansible.plugins.lookup import LookupBase
 
 
@@ -54,4 +55,7 @@ class LookupModule(LookupBase):
         inventory.clear_caches()
         if not inventory.get_hosts(pattern):
             raise AnsibleError(f"the limit '{limit}' selects no host of '{pattern}'")
+        # This runs before Ansible forks a worker for each host and task, and each would load the filters anew.
+        filter_loader.get("bool")
+        test_loader.get("truthy")
         return [pattern]

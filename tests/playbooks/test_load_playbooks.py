@@ -44,3 +44,18 @@ def test_the_benchmarks_alone(fleet):
     )
     assert (results["copies"]["result"], 27 < results["copies"]["cases"][0]["lowest_gbs"] < 28) == ("ok", True)
     assert "is larger than the largest" in results["bad"]["msg"]
+
+
+def test_no_other_user_can_foresee_or_enter_a_temporary_folder(fleet):
+    inventory = fleet(1, "gpu01:dcgm_memory_fail")
+    node = node_in(inventory, "gpu01")
+    listing = f"find {node.root}/var/tmp {node.root}/tmp -mindepth 1 -maxdepth 1 -printf '%m %f\\n'"
+    for program in ("dcgmi", "nvidia-bug-report.sh"):  # during the detached job, and while the bundle is built
+        node.replace_tool(program, f'{listing} >>{node.folder}/seen\nexec "$REAL" "$@"')
+    runs = []
+    for _ in range(2):
+        playbook("acceptance.yml", inventory)
+        runs.append(set((node.folder / "seen").read_text().splitlines()))
+        (node.folder / "seen").unlink()
+    assert [[entry.split()[0] for entry in seen] for seen in runs] == [["700", "700"]] * 2, runs
+    assert not runs[0] & runs[1]
