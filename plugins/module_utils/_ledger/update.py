@@ -69,8 +69,8 @@ def troubles(ledger: Ledger, verdict: dict[str, Any]) -> list[str]:
     """A mark for each reason why a node is faulty. It stays the same for as long as the incident lasts."""
     if verdict["status"] != "faulty":
         return []
-    marks = {f"{entry.gpu} {entry.fault} {entry.time:.0f}" for entry in ledger.incidents if not entry.answered_by}
-    marks.update(f"{entry.gpu} quarantine {entry.since:.0f}" for entry in ledger.quarantines)
+    marks = {f"{entry.gpu} {entry.fault} {entry.time:.3f}" for entry in ledger.incidents if not entry.answered_by}
+    marks.update(f"{entry.gpu} quarantine {entry.since:.3f}" for entry in ledger.quarantines)
     draining = [f for f in verdict["findings"] if f["drain"] and not f["id"].startswith("history.")]
     return sorted(marks.union(f"{finding['gpu']} {fault_of(finding['id'])}" for finding in draining))
 
