@@ -107,6 +107,7 @@ def baseline(arguments: argparse.Namespace) -> int:
         if "{{" in text or "{%" in text:  # Ansible would run it
             raise UserError("a node's own text in this run looks like a template, and cannot go into a profile")
         if arguments.output:
+            Path(arguments.output).parent.mkdir(parents=True, exist_ok=True)
             with open(arguments.output, "x", encoding="utf-8") as file:
                 file.write(text)
     print(f"Wrote {arguments.output}" if arguments.output else text.rstrip())

@@ -34,6 +34,7 @@ _PASSWORDS = {
     ("-K", "--ask-become-pass"): ("BECOME password: ", r"BECOME password.*:\s*$"),
     ("-J", "--ask-vault-pass", "--ask-vault-password"): ("Vault password: ", r"Vault password.*:\s*$"),
 }
+_ONLY_PRINTING = {"--syntax-check", "--list-hosts", "--list-tasks", "--list-tags"}
 _ENDED = ("runner_on_ok", "runner_on_failed", "runner_on_unreachable", "runner_on_skipped")
 
 
@@ -102,6 +103,9 @@ def run(arguments: argparse.Namespace) -> int:
             quiet=True,
         )
         printed = clean(Path(runner.config.artifact_dir, "stdout").read_text(errors="replace"))
+    if runner.status == "successful" and _ONLY_PRINTING.intersection(options):
+        print(printed.strip())
+        return 0
     if watcher.folder is None:
         lines = watcher.failures or printed.strip().splitlines()[-30:] or [f"ansible-playbook ended as {runner.status}"]
         raise UserError("\n".join(map(printable, lines)))

@@ -136,5 +136,10 @@ def test_triage_runs_from_any_folder(tmp_path):
         "gpu01",
         "gpu02",
     ]
+    steps = json.loads((tmp_path / "gpufleet-reports/latest/report.json").read_text())["next_steps"]
+    drain = next(command for command in steps[0]["commands"] if command.startswith("ansible-playbook"))
+    assert "hosts (1):\n      gpu02" in run("sh", "-c", f"{drain} --list-hosts", cwd=tmp_path).stdout
+    done = run("gpufleet", "triage", "-i", "fleet/inventory.yml", "--list-hosts", cwd=tmp_path)
+    assert (done.returncode, "hosts (3):" in done.stdout) == (0, True), done.text
     done = run("gpufleet", "triage", "-i", "fleet/inventory.yml", "-e", "gpufleet_timeout=soon", cwd=tmp_path)
     assert (done.returncode, "gpufleet_timeout" in done.stderr) == (3, True)

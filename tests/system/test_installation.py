@@ -119,6 +119,7 @@ def check_installed(env, folder, collection_files, inventory):
     assert [verdict(node) for node in done.report["nodes"].values()] == [("faulty", "reboot"), ("healthy", "none")]
     assert len(re.findall(r"^gpu01 +faulty +reboot +Xid 79", done.stdout, re.M)) == 1  # without the callback, too
     assert (done.folder / "bundles/gpu01.tar.gz").is_file()
+    assert "ansible-playbook gpufleet.diagnostics.remediate -i " in (done.folder / "report.md").read_text()
 
 
 def test_the_archives_hold_the_collection_and_no_stray_file(built, source, tracked, collection_files, tmp_path):

@@ -6,17 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._job_logs.signatures import CAPTURE_MORE, SIGNATURES, WATCHDOG
+from .._collection import playbook_command
 from .attribution import Verdict
 from .figures import Checkpoints, hang_gpu_hours, lost_gpu_hours, size_label
 
 Json = dict[str, Any]
 
 _SHORT_WATCHDOG_S = 300
-_PLAYBOOK = "ansible-playbook gpufleet.diagnostics.{} -i INVENTORY"
+
+
+def _playbook(name: str) -> str:
+    return f"{playbook_command(name)} -i INVENTORY"
+
+
 _OF_USERS = {
     "cuda_oom": (
         "Stop jobs that cannot fit their GPUs",
-        _PLAYBOOK.format("install_gate") + " -e gpufleet_admission=warn",
+        _playbook("install_gate") + " -e gpufleet_admission=warn",
     ),
     "host_oom": ("Have jobs ask for the host memory that they need", "sacct -j JOB -o JobID,State,MaxRSS,ReqMem"),
     "slurm_time_limit": ("Have jobs save a checkpoint before their time limit", "sbatch --signal=B:USR1@300 ..."),
@@ -41,7 +47,7 @@ def remedies(
     ]
     early = [lost_gpu_hours(one, at) for one in verdicts if one.was_faulty]
     why = f"{len(early)} started on a node that had failed already."
-    command = _PLAYBOOK.format("install_gate") + " -e gpufleet_gate_drains=true"
+    command = _playbook("install_gate") + " -e gpufleet_gate_drains=true"
     found.append(_entry("Check each node before a job starts on it", why, command, early))
     hung = [one for one in verdicts if ((one.job.log or {}).get("symptom") or {}).get("signature") == WATCHDOG]
     waits = [max(0, hang_gpu_hours(one) - one.job.gpus * _SHORT_WATCHDOG_S / 3600) for one in hung]
@@ -70,15 +76,15 @@ def _remedy(verdict: Verdict, suspects: Sequence[Json]) -> tuple[str, str, str]:
         return (
             f"Correct the set-up of {node}",
             "its driver or its fabric was not ready.",
-            f"{_PLAYBOOK.format('triage')} -l {node}",
+            f"{_playbook('triage')} -l {node}",
         )
     if node and verdict.cause == "hardware":
         return f"Have {node} repaired", "its hardware ended them.", f"gpufleet case RUN {node}"
     if suspect:
         why = "it is in far more of them than chance allows."
-        return f"Drain and test {suspect}", why, f"{_PLAYBOOK.format('find_slow_node')} -l {suspect},TWO_GOOD_NODES"
+        return f"Drain and test {suspect}", why, f"{_playbook('find_slow_node')} -l {suspect},TWO_GOOD_NODES"
     if verdict.cause == "config":
-        return "Correct the nodes' set-up", "a driver or a fabric was not ready.", _PLAYBOOK.format("enforce")
+        return "Correct the nodes' set-up", "a driver or a fabric was not ready.", _playbook("enforce")
     return (
         "Capture more, to find what is behind the rest",
         "nothing names a culprit.",

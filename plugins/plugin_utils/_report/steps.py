@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._collection import playbook_command
+
 Json = dict[str, Any]
 
 _RECOVERY = "This drains the node, waits for its jobs, keeps the evidence, and returns it only after a diagnostic."
@@ -56,7 +58,7 @@ def next_steps(nodes: Mapping[str, Json], inventories: Sequence[str]) -> list[Js
 
 def _commands(group: dict[str, Json], trouble: str, drain: bool, inventory: str) -> list[str]:
     def playbook(name: str, hosts: Sequence[str], options: str = "") -> str:
-        return f"ansible-playbook gpufleet.diagnostics.{name}{inventory} -l {shlex.quote(','.join(hosts))}{options}"
+        return f"{playbook_command(name)}{inventory} -l {shlex.quote(','.join(hosts))}{options}"
 
     names = list(group)
     if trouble == "unknown":

@@ -316,6 +316,8 @@ def test_the_outputs_and_a_baseline(good, sim, tmp_path, command):
         True,
     )
     assert plan(sim(), yaml.safe_load(out)["gpufleet_profile"])[1]["stop"] is None
+    assert command("baseline", tmp_path, "-o", tmp_path / "group_vars/h100.yml")[0] == 0
+    assert (tmp_path / "group_vars/h100.yml").read_text() == out
     assert "exists" in command("baseline", tmp_path, "-o", tmp_path / "report.json")[2]
     assert json.loads((tmp_path / "report.json").read_text())["acceptance"]["counts"]["pass"] == 3
 
