@@ -10,6 +10,7 @@ from .smi_fields import CSV, CSV_COLUMNS, build_gpu
 from .text import VERSION, leading_int
 
 _MAY_BE_HEADER = re.compile(r' *"?[a-zA-Z][\w.]*( \[\w*%?\])?"? *([,;\t]|$)')
+_PASTED_ALONG = re.compile(r"\S*[$#]( |$)|\[?\S+@\S+|```|~~~")  # a prompt, or a ticket's fence
 _OTHER_COLUMNS = ("driver_version", "kmd_version", "timestamp", "count", "clocks_event_", "clocks_throttle_", "reset_")
 
 
@@ -26,7 +27,7 @@ def parse(text: str) -> list[SmiReport]:
     report = SmiReport()
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = _cells(line, delimiter)
-        if not any(cells) or _column_names(cells) == columns or re.match(r"\S*[$#]( |$)|\[?\S+@\S+", line):
+        if not any(cells) or _column_names(cells) == columns or _PASTED_ALONG.match(line):
             continue
         if len(cells) < len(columns) or any(cells[len(columns) :]):
             report.incomplete = f"line {number} has {len(cells)} of the header's {len(columns)} columns"

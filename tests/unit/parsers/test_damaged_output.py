@@ -113,6 +113,11 @@ def test_a_fault_stands_in_either_order_of_files(healthy_xml, sim):
         assert inspect(one, other)["status"] == inspect(other, one)["status"] == "faulty"
 
 
+def test_a_csv_in_a_tickets_fence():
+    table = "index, temperature.gpu\n0, 52\n"
+    assert inspect(f"```text\n{table}```\n") == inspect(table)
+
+
 def test_a_csv_late_in_a_pasted_session(healthy_xml):
     assert ids(inspect(f"{healthy_xml}\n$ nvidia-smi\nindex, gpu_recovery_action\n0, Reset\n")) == [
         "gpu.recovery_action"
