@@ -7,7 +7,6 @@ from typing import Sequence
 from .._capture import TIMED_OUT, Capture
 from .node import Node
 
-LEVELS = (1, 2, 3, 4)
 # About half as long again as NVIDIA's figures for eight GPUs. Level 1 is passive, and keeps the probes' deadline.
 DEADLINES_S = {2: 1000, 3: 3600, 4: 12000}
 _STOP_GRACE_S = 30  # dcgmi 4.x takes up to 25 s to stop its tests
