@@ -28,6 +28,7 @@ _FAULT_TEXTS = [
 ]
 PROGRESS = r"\bloss['\"]?[ =:]+\d|\d(?:it/s|s/it)[],]"
 _LEAST_STEPS = 3
+_TEXT_FIELDS = ("ending", "failed_node", "hca", "host", "op", "peer", "step", "time")
 _EXCEPTION_CLASS = re.compile(r"[\w.]+(?:Error|Exception)\b")
 
 
@@ -55,7 +56,7 @@ def read_message(wordings: list[tuple[str, str]], before: str, after: str) -> Me
         return None
     previous, __, start = clean(before).rpartition("\n")
     rest = after.partition("\n")[0]
-    details = {key: _typed(key, value) for key, value in match.groupdict().items() if value is not None}
+    details = _typed(match.groupdict(""))
     line = (start[-MAX_LINE // 2 :] + rest).strip()[:MAX_LINE]
     if name == "python_exception":
         line = _exception(start, after)
@@ -91,10 +92,15 @@ def _exception(start: str, after: str) -> str:
     return ""
 
 
-def _typed(key: str, value: str) -> Any:
-    if key in ("step", "host", "failed_node", "peer") or not re.fullmatch(r"-?\d{1,18}(\.\d{1,18})?", value):
-        return value[:200]
-    return float(value) if "." in value else int(value)
+def _typed(groups: dict[str, str]) -> dict[str, Any]:
+    """A field has one type, whatever the log holds in its place. A damaged number is left out."""
+    details: dict[str, Any] = {}
+    for key, value in groups.items():
+        if value and key in _TEXT_FIELDS:
+            details[key] = value[:200]
+        elif re.fullmatch(r"-?\d{1,18}(\.\d{1,18})?", value):
+            details[key] = float(value) if "." in value else int(value)
+    return details
 
 
 def wordings_by_text() -> dict[str, list[tuple[str, str]]]:

@@ -321,3 +321,18 @@ def test_what_ends_a_log_is_a_failure_and_what_it_outlives_is_none(text, cause, 
     found = diagnose(scan("log", text))
     assert (found.cause, found.signature) == (cause, signature)
     assert ("went on after" in str(found.warnings)) == (OOM in text and signature != "cuda_oom")
+
+
+@pytest.mark.parametrize(
+    ("whole", "damaged", "field", "value"),
+    [
+        ("2026-03-01_12:10:01", "2026", "time", None),
+        ("rank : 3", "rank : " + "9" * 30, "rank", None),
+        ("n1", "17", "host", "17"),
+    ],
+    ids=["time", "rank", "host"],
+)
+def test_a_field_keeps_its_type_whatever_stands_in_its_place(whole, damaged, field, value):
+    scanner = scan("log", block("n1", "12:10:01").replace(whole, damaged))
+    assert [getattr(message, field) for message in scanner.messages] == [value]
+    assert "a rank that ended with no message" in diagnose(scanner).summary
