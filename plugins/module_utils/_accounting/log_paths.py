@@ -12,15 +12,23 @@ from .sacct import Job, Origin
 
 _SYMBOL = re.compile(r"%(\d{0,2})([%AaJjNnstuxZ])")
 _OUTPUT_OPTIONS = {"-o", "-e", "--output", "--error"}
+_WILDCARD_SYMBOLS = "JNnst"
+# With more in one name, Python 3.8's glob can backtrack for hours, and no deadline interrupts it.
+_MOST_WILDCARDS = 4
 
 
 def patterns_for(job: Job, origin: Origin, of_the_site: Sequence[str]) -> list[str]:
     """Glob patterns. Only the site's may hold wildcards of their own."""
     own = [*origin.outputs, *(path for line in origin.submit_lines for path in _outputs(line))]
     own += [] if origin.outputs else ["slurm-%A_%a.out" if "_" in job.id else "slurm-%j.out"]
+    own = [path for path in own if max(map(_wildcards, path.split("/"))) <= _MOST_WILDCARDS]
     expanded = [_expand(pattern, job, origin) for pattern in (*map(glob.escape, own), *of_the_site)]
     absolute = (os.path.join(glob.escape(origin.work_dir), pattern) for pattern in expanded if pattern != "/dev/null")
     return list(dict.fromkeys(pattern for pattern in absolute if os.path.isabs(pattern) and "\0" not in pattern))
+
+
+def _wildcards(name: str) -> int:
+    return sum(symbol in _WILDCARD_SYMBOLS for __, symbol in _SYMBOL.findall(name))
 
 
 def _expand(pattern: str, job: Job, origin: Origin) -> str:

@@ -11,6 +11,8 @@ KEYS = {"prolog": "Prolog", "epilog": "Epilog", "health_check": "HealthCheckProg
 
 _WAS, _OURS = "#gpufleet-was: ", " # gpufleet"
 _DROP_IN_NAMES = ("50-gpufleet", "50-gpufleet.sh", "gpufleet", "gpufleet.sh")
+# fnmatch can take hours beyond these. Such a pattern is called from the gate's own hook instead.
+_LONGEST_NAME, _MOST_STARS = 255, 4
 
 
 class ConfError(ValueError):
@@ -44,7 +46,7 @@ def edited(text: str, settings: Mapping[str, str]) -> str:
 def drop_in(patterns: Sequence[str]) -> str | None:
     """A path that one of Slurm's glob patterns will find, so that slurm.conf can stay as it is."""
     for folder, name in map(os.path.split, patterns):
-        if not re.search(r"[*?\[]", folder) and "*" in name:
+        if not re.search(r"[*?\[]", folder) and 0 < name.count("*") <= _MOST_STARS and len(name) <= _LONGEST_NAME:
             ours = next((ours for ours in _DROP_IN_NAMES if fnmatch.fnmatchcase(ours, name)), None)
             if ours:
                 return os.path.join(folder, ours)

@@ -147,6 +147,7 @@ def test_host_lists():
             ["%Z/n-%j"],
             ["/w[[]1]/o/7-*.out", "/e/7.*_*", "/o/[*]", "/w[[]1]/n-7"],
         ),
+        ("7", ["/%N/%s-%N-%n-%t%%N", "/o/%Na%Na%3na%ta%Jb"], [], ["/*/*a*a*a*a*"], ["/*/*-*-*-*%N", "/*/*a*a*a*a*"]),
     ],
 )
 def test_where_a_jobs_logs_are_looked_for(job_id, outputs, submitted, site, patterns):

@@ -185,6 +185,11 @@ def test_hooks_stay_while_the_nodes_own_slurm_conf_names_them(sim, slurm):
             'Prolog=/p.d/*\nEpilog="/e.d/*.sh"\nHealthCheckProgram=/nhc\nHealthCheckInterval=0\nJobSubmitPlugins=logging\n',
             "HealthCheckProgram HealthCheckInterval JobSubmitPlugins",
         ),
+        pytest.param(
+            f"Prolog=/p.d/*****\nEpilog=/e.d/*[{'t' * 255}]\nHealthCheckInterval=60\nJobSubmitPlugins=lua\n",
+            "Prolog Epilog HealthCheckProgram",
+            id="patterns that are too costly to match",
+        ),
     ],
 )
 def test_an_edit_of_slurm_conf_can_be_repeated_and_taken_back(text, keys):
