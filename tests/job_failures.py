@@ -54,6 +54,7 @@ PRINTED = {
         FIX,
     ),
     "*** JOB 9 ON n1 CANCELLED AT 2026-03-01T12:00:00 DUE TO PREEMPTION ***": ("none", None, "preempted", "anywhere"),
+    "*** JOB 9 ON n1 CANCELLED AT 2026-03-01T12:00:00 DUE TO JOB REQUEUE ***": ("none", None, "cancelled", "anywhere"),
     "*** JOB 9 ON n1 CANCELLED AT 2026-03-01T12:00:00 ***": ("none", None, "cancelled", None),
     "=>> PBS: job killed: walltime 3612 exceeded limit 3600": ("user", "time_limit", "time_limit", FIX),
     "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.": ("user", "host_oom", "failed", FIX),

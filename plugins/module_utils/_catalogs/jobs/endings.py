@@ -87,8 +87,12 @@ ROWS = {
     "preempted": Signature(
         ENDING, STOPPED, "none", "anywhere", "preempted", "job-stopped",
         "Start it again from its last checkpoint.",
-        texts("DUE TO PREEMPTION", "DUE TO JOB REQUEUE", "TERM_PREEMPT", "State: PREEMPTED", "Preempted by pod",
+        texts("DUE TO PREEMPTION", "TERM_PREEMPT", "State: PREEMPTED", "Preempted by pod",
               "Preempted in order to admit"), (*_STOP, NAMES_NO_CAUSE), "preempted"),
+    "requeued": Signature(
+        ENDING, STOPPED, "none", "anywhere", "requeued", "job-stopped",
+        "sacct --duplicates shows why: a preemption, a node's failure or scontrol requeue.",
+        texts("DUE TO JOB REQUEUE"), (*_STOP, NAMES_NO_CAUSE), "cancelled"),
     "evicted": Signature(
         ENDING, STOPPED, "unknown", "other_nodes", "an eviction from its node", "job-stopped",
         "Read the pod's events for the resource that the node lacked, and request enough of it.",
