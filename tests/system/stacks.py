@@ -138,7 +138,8 @@ class Slurm(Stack):
 
     def none_has_ended(self):
         for name, server in self.servers.items():
-            assert server.poll() is None, f"{name} has ended: {(self.folder / f'{name}.log').read_text()[-1000:]}"
+            log = self.folder / f"{name}.log"
+            assert server.poll() is None, f"{name} has ended with {server.returncode}: {log.read_text()[-1000:]}"
         return True
 
     def start_controller(self):

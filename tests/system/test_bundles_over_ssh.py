@@ -28,8 +28,7 @@ def test_a_node_with_each_fault(fleet, command):
     assert (done.returncode, len(bundles)) == (0, count), done.text
     assert {name for name in bundles if bundles[name]["error"]} == {faults["disk_full"], faults["unreachable"]}
     assert {name for name in bundles if not all(one["complete"] for one in bundles[name]["files"])} == {
-        faults["bug_report_hang"],
-        faults["smi_hang"],
+        faults[hang] for hang in ("bug_report_hang", "smi_hang", "dcgmi_hang", "mount_hung")
     }
     hung = members(done.folder / f"bundles/{faults['bug_report_hang']}.tar.gz")
     attempts = [item for item in json.loads(hung["manifest.json"])["items"] if "bug-report" in item["path"]]
