@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import collections
 
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.attribution import attribute
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.suspect_nodes import rank_nodes
 
@@ -24,7 +25,7 @@ def score(seed: int) -> collections.Counter[str]:
             verdict.cause == truth.cause == "hardware" and verdict.node == truth.culprit
         )
     counts["hardware failures"] = sum(job.cause == "hardware" for job in history.jobs)
-    named = {suspect["node"] for suspect in rank_nodes(records.jobs, verdicts)}
+    named = {suspect["node"] for suspect in rank_nodes(records.jobs, verdicts, Site())}
     counts["histories that name the silent node"] = history.flaky_node in named
     counts["good nodes named"] = len(named - {history.flaky_node, history.bad_node})
     return counts

@@ -10,10 +10,11 @@ from ..module_utils._model.policy import load_policy
 from ..module_utils._schedulers.interface import SchedulerNode
 from ..plugin_utils._acceptance.verdicts import below_the_fleet
 from ..plugin_utils._ansible.play import STEPS, hostvars_of, result_of
+from ..plugin_utils._ansible.site_options import site_options
 from ..plugin_utils._ansible.values import native, readable
 from ..plugin_utils._fleet.load_plan import Cluster, Host, SearchPlan, plan_acceptance, plan_search
 from ..plugin_utils._fleet.network_plan import plan_network
-from ..plugin_utils._fleet.proof_plan import Site, plan_proof
+from ..plugin_utils._fleet.proof_plan import Fleet, plan_proof
 from ..plugin_utils._fleet.results import node_of
 
 _OPTIONS = {
@@ -78,7 +79,7 @@ class ActionModule(ActionBase):
         if options["job"] == "acceptance":
             return {"changed": False, **plan_acceptance(hosts, cluster, is_short)}
         if options["job"] == "proof":
-            plan: SearchPlan = plan_proof(hosts, cluster, options["ready"], _site(options, task_vars))
+            plan: SearchPlan = plan_proof(hosts, cluster, options["ready"], _fleet(self._loader, task_vars))
         elif options["job"] == "network":
             tested = {name: native(hostvars[name][STEPS][0]) for name in options["ready"]}
             plan = plan_network({name: hosts[name] for name in tested}, cluster, tested, options["test_network"])
@@ -102,20 +103,11 @@ def _below_the_fleet(hostvars: dict[str, Any], variable: str) -> dict[str, Any]:
     return {name: {"tests": tests, "request": loaded[name]["request"]} for name, tests in failures.items()}
 
 
-def _site(options: dict[str, Any], task_vars: Any) -> Site:
-    arguments = [word for source in native(task_vars.get("ansible_inventory_sources", [])) for word in ("-i", source)]
-    group = str(task_vars.get("gpufleet_hosts", "gpu_nodes"))
-    for name, value, default in (
-        ("scheduler", options["scheduler"], "none"),
-        ("scheduler_host", options["scheduler_host"], "localhost"),
-    ):
-        if value != default:
-            arguments += ["-e", f"gpufleet_{name}={value}"]
-    if group not in task_vars["groups"]:  # a pattern, which may name the held node alone
-        group = "gpu_nodes"
-    if group != "gpu_nodes":
-        arguments += ["-e", f"gpufleet_hosts={group}"]
-    return Site(arguments, native(task_vars["groups"].get(group, task_vars["ansible_play_hosts"])))
+def _fleet(loader: Any, task_vars: Any) -> Fleet:
+    groups, given = task_vars["groups"], str(task_vars.get("gpufleet_hosts"))
+    is_a_group = given in groups  # a pattern may name the held node alone
+    hosts = groups.get(given if is_a_group else "gpu_nodes", task_vars["ansible_play_hosts"])
+    return Fleet(site_options(loader, task_vars, {"gpufleet_hosts": given if is_a_group else None}), native(hosts))
 
 
 def _launch(options: dict[str, Any], hosts: list[str], hostvars: Any) -> dict[str, Any]:

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import functools
 import time
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.policy import load_policy
-from ..module_utils._parsers.job_attempt import Job
 from ..module_utils._parsers.log_stamps import iso_time
 from ..plugin_utils._ansible.clock import call_with_clock
 from ..plugin_utils._ansible.node_names import hosts_by_scheduler_name
 from ..plugin_utils._ansible.site_options import site_options
 from ..plugin_utils._ansible.values import native
+from ..plugin_utils._common.commands import Site
 from ..plugin_utils._common.reliability_types import Reliability, Suspect
 from ..plugin_utils._jobs.failures import history, intake, reliability
-from ..plugin_utils._jobs.failures.attribution import Attribution
 from ..plugin_utils._jobs.failures.period import Period, choose
 from ..plugin_utils._jobs.failures.statistics import Checkpoints
 from ..plugin_utils._jobs.failures.suspect_nodes import rank_nodes
 from ..plugin_utils._report.reliability_files import write_reliability
 from ..plugin_utils._report.store import new_run_folder
 
-_Ranking = Callable[[Sequence[Job], Sequence[Attribution]], list[Suspect]]
 _OF_EVERY_SOURCE: dict[str, dict[str, object]] = {
     "job_id": {"type": "str"},
     "policy": {"type": "dict", "default": {}},
@@ -64,8 +60,7 @@ class ActionModule(ActionBase):
         options, now = native(self.validate_argument_spec(_OPTIONS)[1]), time.time()
         path = Path(options["output_dir"]).expanduser().absolute() / history.FILE_NAME
         source, hosts = _source(options), hosts_by_scheduler_name(task_vars)
-        site = site_options(self._loader, task_vars, {})
-        rank = functools.partial(rank_nodes, hosts=hosts, site_options=site)
+        site = Site(site_options(self._loader, task_vars, {}), hosts, options["output_dir"])
         try:
             period = choose(options["since"], options["until"], options["compare_date"], options["compare_days"], now)
             signatures = load_policy(options["policy"]).job_signatures
@@ -83,7 +78,7 @@ class ActionModule(ActionBase):
             with history.opened(path, keep=not self._task.check_mode, signatures=signatures) as stored:
                 notes = intake.enter(stored, accounting, _timelines(task_vars, hosts, options["variable"]), time.time())
                 notes += _notes_on_kubernetes(options) if source == "kubernetes" else []
-                report, lines = _judge(stored, options, period, notes, accounting, rank)
+                report, lines = _judge(stored, options, period, notes, accounting, site)
             folder = new_run_folder(options["output_dir"], iso_time(now), options["playbook"])
             files = write_reliability(folder, report, options["note"])
         except (history.HistoryError, OSError, ValueError) as error:
@@ -124,7 +119,7 @@ def _judge(
     period: Period,
     notes: list[str],
     accounting: intake.Accounting,
-    rank: _Ranking,
+    site: Site,
 ) -> tuple[Reliability, list[str]]:
     job_id = options["job_id"]
     records = (
@@ -141,16 +136,16 @@ def _judge(
     at = Checkpoints(60 * options["checkpoint_interval_minutes"], 60 * options["checkpoint_cost_minutes"])
     verdicts = reliability.judge_period(records, period, options["clock_skew_seconds"])
     if job_id:
-        suspects = _suspects_of_the_history(stored, whole_period, options["clock_skew_seconds"], rank)
+        suspects = _suspects_of_the_history(stored, whole_period, options["clock_skew_seconds"], site)
         suspects = [one for one in suspects if any(one["node"] in job.hosts for job in records.jobs)]
     else:
-        suspects = rank(records.jobs, verdicts)
-    report = reliability.build(records, verdicts, period, at, notes, suspects)
+        suspects = rank_nodes(records.jobs, verdicts, site)
+    report = reliability.build(records, verdicts, period, at, notes, site, suspects)
     stored.add_verdicts(zip((verdict.job for verdict in verdicts), report["failed_jobs"]))
     return report, reliability.job_lines(records, report) if job_id else reliability.summary_lines(report)
 
 
-def _suspects_of_the_history(stored: history.History, period: Period, skew_s: float, rank: _Ranking) -> list[Suspect]:
+def _suspects_of_the_history(stored: history.History, period: Period, skew_s: float, site: Site) -> list[Suspect]:
     records = stored.records(period.since, period.until)
     intake.keep_gpu_jobs(records, stored.knows_gpus())
-    return rank(records.jobs, reliability.judge_period(records, period, skew_s))
+    return rank_nodes(records.jobs, reliability.judge_period(records, period, skew_s), site)

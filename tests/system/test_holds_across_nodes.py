@@ -1,5 +1,7 @@
 """Holds that take other nodes to open or to close, through the playbooks."""
 
+import re
+
 import pytest
 
 from gpufleet_sim import _lifecycle
@@ -19,9 +21,9 @@ def test_a_blamed_node_is_out_until_an_all_reduce_with_good_partners_passes(flee
     assert (done.returncode != 0, steps(done.report["actions"]["gpu03"])[0]) == (True, "test failed"), done.text
     node.change(lambda state: _lifecycle.repair(state, None))
     done = playbook("remediate.yml", inventory, "-l", "gpu03", **variables)
-    command = f"run: gpufleet find-slow-node -i {inventory} -l gpu03,gpu01,gpu02,gpu04"
+    command = rf"run: gpufleet find-slow-node -i {inventory} -e gpufleet_output_dir=\S+ -l gpu03,gpu01,gpu02,gpu04"
     assert done.report["nodes"]["gpu03"]["status"] == "faulty"
-    assert command in " ".join(done.report["actions"]["gpu03"]["left"]), done.text
+    assert re.search(command, " ".join(done.report["actions"]["gpu03"]["left"])), done.text
 
     done = playbook("remediate.yml", inventory, **variables)
     assert (done.returncode, done.report["status"], list(done.report["actions"])) == (0, "healthy", ["gpu03"]), (
@@ -46,6 +48,7 @@ def test_a_node_below_the_fleet_is_held_where_the_policy_drains_it(fleet):
     variables = {
         "gpufleet_policy": {"findings": {"acceptance.below_fleet": {"action": "service", "drain": True}}},
         "gpufleet_profile": {"all_reduce_busbw_gbs": 100},
+        "gpufleet_test_network": False,  # it would hold the node too
         "gpufleet_bundle": "never",
         "gpufleet_no_jobs_will_start": True,
     }

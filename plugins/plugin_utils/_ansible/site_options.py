@@ -21,14 +21,14 @@ _OF_THE_LOGIN = {"remote_user": "-u", "private_key_file": "--private-key"}
 
 
 def site_options(loader: Any, task_vars: Any, also: Mapping[str, object]) -> list[str]:
-    """`also` holds variables that the run has worked out for itself."""
+    """`also` holds variables that the run has worked out for itself; None leaves one out."""
     words = [word for source in native(task_vars.get("ansible_inventory_sources", [])) for word in ("-i", source)]
     for name, flag in _OF_THE_LOGIN.items():
         if context.CLIARGS.get(name):
             words += [flag, str(context.CLIARGS[name])]
     given = {**load_extra_vars(loader), **also}
     for name in (f"gpufleet_{end}" for end in _OF_THE_SITE):
-        if name in given:
+        if given.get(name) is not None:
             words += ["-e", _assignment(name, native(given[name]))]
     return words
 

@@ -44,14 +44,14 @@ class ProofPlan(SearchPlan):
     advice: dict[str, str]
 
 
-class Site(NamedTuple):
+class Fleet(NamedTuple):
     """What goes into the command."""
 
-    arguments: Sequence[str]
-    fleet: Sequence[str]  # also the nodes that this run's limit leaves out
+    site_options: Sequence[str]
+    hosts: Sequence[str]  # also the nodes that this run's limit leaves out
 
 
-def plan_proof(hosts: Mapping[str, Host], cluster: Cluster, ready: Sequence[str], site: Site) -> ProofPlan:
+def plan_proof(hosts: Mapping[str, Host], cluster: Cluster, ready: Sequence[str], fleet: Fleet) -> ProofPlan:
     """`ready` are the nodes that are drained, and that this run works on."""
     by_node: dict[str, NodeAccount] = {}
     advice: dict[str, str] = {}
@@ -60,7 +60,7 @@ def plan_proof(hosts: Mapping[str, Host], cluster: Cluster, ready: Sequence[str]
         owing = [name for name in ready if test.is_owed(hosts[name].node)]
         taking_part[test], left = _choose(test, owing, hosts, cluster, ready)
         # The later test's command runs the earlier one too.
-        advice.update({name: _advice(test, name, hosts, cluster, site) for name in owing})
+        advice.update({name: _advice(test, name, hosts, cluster, fleet) for name in owing})
         for name, why in left.items():
             by_node.setdefault(name, {"left": []})["left"] += [f"{test.not_run}: {why}.", advice[name]]
     plan = plan_search(taking_part[_ALL_REDUCE], cluster)
@@ -107,15 +107,15 @@ def _partners(test: _Test, hosts: Mapping[str, Host], cluster: Cluster, held: Ho
     return sorted(free, key=lambda name: hosts[name].group != held.group)[:_PARTNERS]
 
 
-def _advice(test: _Test, name: str, hosts: Mapping[str, Host], cluster: Cluster, site: Site) -> str:
+def _advice(test: _Test, name: str, hosts: Mapping[str, Host], cluster: Cluster, fleet: Fleet) -> str:
     def is_in_use(other: str) -> bool:
         listed = (cluster.nodes or {}).get(hosts[other].scheduler_name if other in hosts else other)
         return bool(listed and (listed.ours or not (listed.idle or listed.state.startswith("idle"))))
 
-    others = [one for one in site.fleet if one != name and (one not in hosts or _is_sound(hosts[one], hosts[name]))]
+    others = [one for one in fleet.hosts if one != name and (one not in hosts or _is_sound(hosts[one], hosts[name]))]
     nodes = ",".join([name, *sorted(others, key=is_in_use)[:_PARTNERS]])
     state = "cordoned and idle" if cluster.scheduler == "kubernetes" else "idle"
     if cluster.scheduler == "slurm" and not test.may_allocate:
         state = "drained or reserved, and idle"
-    command = shlex.join(["gpufleet", test.command, *site.arguments, "-l", nodes])
+    command = shlex.join(["gpufleet", test.command, *fleet.site_options, "-l", nodes])
     return f"To prove it, while these nodes are {state}, run: {command}"

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from ...module_utils._catalogs.findings import kind_of
 from ...module_utils._catalogs.fleet_events import OUTSIDE_EVENTS
 from ...module_utils._model.results import HoldResult, Verdict
-from .._common.paths import playbook_command
+from .._common.commands import Site
 from .._common.report_types import FleetEvent, NextStep
 
 _RECOVERY = "This drains the node, waits for its jobs, keeps the evidence, and returns it only after a diagnostic."
@@ -36,7 +36,7 @@ def next_steps(
     nodes: Mapping[str, Verdict], site_options: Sequence[str], events: Sequence[FleetEvent] = ()
 ) -> list[NextStep]:
     """`nodes` comes worst first, and so do the steps, after those for the fleet's events."""
-    site = "".join(f" {shlex.quote(word)}" for word in site_options)
+    site = Site(site_options)
     groups: dict[tuple[str, bool], dict[str, Verdict]] = {}
     for name, verdict in nodes.items():
         trouble: str = "unknown" if verdict["status"] == "unknown" else verdict["action"]
@@ -74,13 +74,13 @@ def _for_the_event(event: FleetEvent) -> NextStep:
     }
 
 
-def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: str) -> list[str]:
+def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) -> list[str]:
     def playbook(name: str, hosts: Sequence[str], options: str = "") -> str:
-        return f"{playbook_command(name)}{site} -l {shlex.quote(','.join(hosts))}{options}"
+        return site.playbook(name, "-l", ",".join(hosts)) + options
 
     names = list(group)
     if trouble == "unknown":
-        return [f"ansible{site} {shlex.quote(','.join(names))} -b -a 'nvidia-smi -L'"]
+        return [shlex.join(["ansible", *site.options, ",".join(names), "-b", "-a", "nvidia-smi -L"])]
     to_enforce, confirmations = [], []
     for name, verdict in group.items():
         for finding in verdict["findings"]:

@@ -9,7 +9,7 @@ from ....module_utils._jobs.hangs.blame import named
 from ....module_utils._model.job_results import JobDiagnosis, Straggler
 from ....module_utils._parsers.job_attempt import Job
 from ....module_utils._parsers.log_stamps import iso_time
-from ....module_utils._verdict.timeline import BOOT, FATAL, NOTICED
+from ....module_utils._verdict.timeline import BOOT, FATAL, NOTICED, Incident
 from ..._common.reliability_types import FailedJob
 from ..._common.wording import counted, first_few
 from .attribution import Attribution, log_of, own_host, role_of
@@ -77,15 +77,20 @@ def _advice(verdict: Attribution) -> tuple[str | None, str, Retry | None]:
         runbook = runbook_path(kind_of(incident.finding).runbook)
         if not verdict.node:
             return "Most of its nodes had this at once, so look at what they share.", runbook, "after_a_fix"
-        remedy = "recovered and tested" if incident.is_fault else "triaged"
-        return f"Have {incident.node} {remedy}; then resume from a checkpoint.", runbook, "other_nodes"
+        return _step_after(incident, incident.node), runbook, "other_nodes"
     if incident and incident.is_fault and verdict.cause == "hardware":
-        step = f"Have {incident.place} recovered and tested; then resume from a checkpoint."
-        return step, runbook_path("ecc-xid"), "other_nodes"
+        return _step_after(incident, incident.place), runbook_path("ecc-xid"), "other_nodes"
     if described:
         avoid_a_node = verdict.suspected or (incident and verdict.cause != "user")
         return described.next_step, described.runbook, "other_nodes" if avoid_a_node else described.retry
     return None, runbook_path(RUNBOOK if verdict.job.scheduler == "kubernetes" else "nccl-hang"), None
+
+
+def _step_after(incident: Incident, place: str) -> str:
+    if incident.until:  # perhaps by a mere reboot, which leaves its hold open
+        ended = f"The fault on {incident.node} ended at {iso_time(incident.until)}."
+        return f"{ended} Resume from a checkpoint, and use that node only if it is healthy now."
+    return f"Have {place} {'recovered and tested' if incident.is_fault else 'triaged'}; then resume from a checkpoint."
 
 
 def _suspicion(verdict: Attribution) -> str:

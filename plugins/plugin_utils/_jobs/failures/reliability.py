@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from ....module_utils._parsers.job_attempt import Job
 from ....module_utils._parsers.log_stamps import iso_time
 from ....module_utils._verdict.timeline import FATAL, Incident
+from ..._common.commands import Site
 from ..._common.ordering import natural
 from ..._common.reliability_types import (
     FailureSeries,
@@ -48,12 +49,13 @@ def build(
     period: Period,
     checkpoints: Checkpoints,
     notes: list[str],
+    site: Site,
     suspects: list[Suspect] | None = None,
 ) -> Reliability:
     """`suspects` are by default those of these jobs."""
     jobs, since, until = records.jobs, period.since, period.until
     sizes = statistics.by_size(jobs, verdicts, since, until, checkpoints)
-    suspects = rank_nodes(jobs, verdicts) if suspects is None else suspects
+    suspects = rank_nodes(jobs, verdicts, site) if suspects is None else suspects
     mention_suspects(verdicts, suspects)
     incidents = [one for one in records.incidents if one.is_fault and since <= one.time <= until]
     incidents += _crashes(verdicts)
@@ -80,7 +82,7 @@ def build(
         "restart_hours": statistics.restart_hours(jobs, verdicts),
         "notes": notes + _gaps(verdicts),
         "failed_jobs": [explain(verdict, statistics.lost_gpu_hours(verdict, checkpoints)) for verdict in verdicts],
-        "actions": remedies(verdicts, suspects, sizes, checkpoints),
+        "actions": remedies(verdicts, suspects, sizes, checkpoints, site),
     }
 
 

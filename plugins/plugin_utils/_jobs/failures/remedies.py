@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 
 from ....module_utils._catalogs.job_signatures import WATCHDOG
-from ..._common.paths import playbook_command
+from ..._common.commands import Site
 from ..._common.reliability_types import Remedy, SizeFigures, Suspect
 from ..._common.wording import counted
 from .attribution import Attribution, log_of
@@ -15,35 +16,32 @@ from .pod_endings import DEADLINE
 from .statistics import Checkpoints, hang_gpu_hours, lost_gpu_hours, size_label
 
 _SHORT_WATCHDOG_S = 300
-
-
-def _playbook(name: str) -> str:
-    return f"{playbook_command(name)} -i INVENTORY"
-
-
+_MUST_FIT = "Stop jobs that cannot fit their GPUs"
 _USER_REMEDIES = {
-    "cuda_oom": (
-        "Stop jobs that cannot fit their GPUs",
-        _playbook("install_gate") + " -e gpufleet_admission=warn",
-    ),
     "host_oom": ("Have jobs ask for the host memory that they need", "sacct -j JOB -o JobID,State,MaxRSS,ReqMem"),
     "slurm_time_limit": ("Have jobs save a checkpoint before their time limit", "sbatch --signal=B:USR1@300 ..."),
 }
 # The gate and admission control are Slurm's alone.
 _USER_REMEDIES_UNDER_KUBERNETES = {
-    "cuda_oom": ("Stop jobs that cannot fit their GPUs", "gpufleet fit --params 70B --gpu h100 --gpus 16"),
+    "cuda_oom": (_MUST_FIT, "gpufleet fit --params 70B --gpu h100 --gpus 16"),
     "host_oom": ("Have jobs ask for the host memory that they need", "kubectl top pod POD --containers"),
     DEADLINE: ("Have jobs save a checkpoint before their deadline", "kubectl describe job JOB"),
 }
 
 
 def remedies(
-    verdicts: Sequence[Attribution], suspects: Sequence[Suspect], sizes: Sequence[SizeFigures], checkpoints: Checkpoints
+    verdicts: Sequence[Attribution],
+    suspects: Sequence[Suspect],
+    sizes: Sequence[SizeFigures],
+    checkpoints: Checkpoints,
+    site: Site,
 ) -> list[Remedy]:
     """Each failure counts toward one remedy. The last three kinds cut across those, and so the savings overlap."""
     groups: dict[tuple[str, str, str], list[Attribution]] = {}
+    host_of = site.inventory_names(host for verdict in verdicts for host in verdict.job.hosts)
     for verdict in verdicts:
-        groups.setdefault(_remedy(verdict, suspects), []).append(verdict)
+        remedy = _for_the_user(verdict, site) if verdict.cause == "user" else _remedy(verdict, suspects, site, host_of)
+        groups.setdefault(remedy, []).append(verdict)
     found = [
         _entry(
             title,
@@ -56,10 +54,10 @@ def remedies(
     early = [lost_gpu_hours(one, checkpoints) for one in verdicts if one.was_faulty]
     why = f"{len(early)} started on a node that had failed already."
     if all(one.job.scheduler == "slurm" for one in verdicts):
-        command = _playbook("install_gate") + " -e gpufleet_gate_drains=true"
+        command = site.playbook("install_gate", "-e", "gpufleet_gate_drains=true")
         found.append(_entry("Check each node before a job starts on it", why, command, early))
     else:
-        found.append(_entry("Cordon faulty nodes sooner, on a schedule", why, _playbook("drain"), early))
+        found.append(_entry("Cordon faulty nodes sooner, on a schedule", why, site.playbook("drain"), early))
     hung = [one for one in verdicts if _hit_the_watchdog(one)]
     waits = [max(0, hang_gpu_hours(one) - one.job.gpus * _SHORT_WATCHDOG_S / 3600) for one in hung]
     why = f"{len(hung)} held their GPUs until the watchdog fired. The longest collective must still fit."
@@ -88,34 +86,49 @@ def _entry(title: str, why: str, command: str | None, hours: list[float]) -> Rem
     return {"title": title, "why": why, "command": command or None, "gpu_hours": round(sum(hours), 1)}
 
 
-def _remedy(verdict: Attribution, suspects: Sequence[Suspect]) -> tuple[str, str, str]:
-    node, signature = verdict.node, describe(verdict)
-    if verdict.cause == "user":
-        known = _USER_REMEDIES if verdict.job.scheduler == "slurm" else _USER_REMEDIES_UNDER_KUBERNETES
-        title, command = known.get(verdict.signature or "", ("Have users try their programs on one node first", ""))
-        advice = (signature.next_step if signature and command else None) or "their own logs name the mistake."
-        return title, advice[0].lower() + advice[1:], command
+def _for_the_user(verdict: Attribution, site: Site) -> tuple[str, str, str]:
+    known = _USER_REMEDIES_UNDER_KUBERNETES
+    if verdict.job.scheduler == "slurm":
+        admission = site.playbook("install_gate", "-e", "gpufleet_admission=warn")
+        known = {**_USER_REMEDIES, "cuda_oom": (_MUST_FIT, admission)}
+    title, command = known.get(verdict.signature or "", ("Have users try their programs on one node first", ""))
+    signature = describe(verdict)
+    advice = (signature.next_step if signature and command else None) or "their own logs name the mistake."
+    return title, advice[0].lower() + advice[1:], command
+
+
+def _remedy(
+    verdict: Attribution, suspects: Sequence[Suspect], site: Site, host_of: Mapping[str, str]
+) -> tuple[str, str, str]:
+    """The title, the reason and the command."""
+    node = verdict.node or ""
+    host = host_of.get(node, node)
     suspect = next((one for one in suspects if one["node"] == node_that_cost(verdict, suspects)), None)
     if node and verdict.cause == "config":
         return (
             f"Correct the set-up of {node}",
             "something that they needed there was missing or not ready.",
-            f"{_playbook('triage')} -l {node}",
+            site.playbook("triage", "-l", host),
         )
     if node and verdict.cause == "hardware":
-        return f"Have {node} repaired", "its hardware ended them.", f"gpufleet case RUN {node}"
+        case = shlex.join(["gpufleet", "case", f"{site.output_dir}/latest", host])
+        return f"Have {node} repaired", "its hardware ended them.", f"{site.playbook('collect', '-l', host)} && {case}"
     if node and (verdict.incident or verdict.cause == "storage"):
         part = "storage" if verdict.cause == "storage" else "network"
-        return f"Check the {part} of {node}", f"its {part} failed under them.", f"{_playbook('triage')} -l {node}"
+        return f"Check the {part} of {node}", f"its {part} failed under them.", site.playbook("triage", "-l", host)
     if suspect:
         why = "it logged no fault that explains them, but is in far more of them than chance allows."
         return f"Drain and test {suspect['node']}", why, suspect["command"]
     if verdict.cause == "storage":
-        return "Check the file systems that jobs share", "they could not read or write.", _playbook("triage")
+        return "Check the file systems that jobs share", "they could not read or write.", site.playbook("triage")
     if verdict.incident:
-        return "Check the switches", "most of their nodes lost the network at once.", _playbook("triage")
+        return "Check the switches", "most of their nodes lost the network at once.", site.playbook("triage")
     if verdict.cause == "config":
-        return "Correct the nodes' set-up", "something that they needed was missing or not ready.", _playbook("enforce")
+        return (
+            "Correct the nodes' set-up",
+            "something that they needed was missing or not ready.",
+            site.playbook("enforce"),
+        )
     return (
         "Capture more, to find what is behind the rest",
         "nothing names a culprit.",

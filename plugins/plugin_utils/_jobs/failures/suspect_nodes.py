@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import collections
 import json
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ....module_utils._base.host_names import pair_up
 from ....module_utils._catalogs.job_signatures import NOT_A_NUMBER
 from ....module_utils._parsers.job_attempt import Job
-from ..._common.paths import playbook_command
+from ..._common.commands import Site
 from ..._common.reliability_types import Suspect
 from .attribution import TIME_LIMITS, Attribution
 from .confidence_intervals import binomial_tail
@@ -34,21 +32,12 @@ class _Score(NamedTuple):
     expected: float
 
 
-def rank_nodes(
-    jobs: Sequence[Job],
-    verdicts: Sequence[Attribution],
-    hosts: Mapping[str, str] | None = None,
-    site_options: Sequence[str] = ("-i", "INVENTORY"),
-) -> list[Suspect]:
-    """Once a node is named, its jobs are set aside, so that the other nodes of those jobs are not named too.
-
-    `hosts` has the inventory's name for each of the scheduler's, and `site_options` go into the commands.
-    """
+def rank_nodes(jobs: Sequence[Job], verdicts: Sequence[Attribution], site: Site) -> list[Suspect]:
+    """Once a node is named, its jobs are set aside, so that the other nodes of those jobs are not named too."""
     trials = _trials(jobs, verdicts)
     named: list[Suspect] = []
-    every_node = {host for trial in trials for host in trial.hosts}
-    nodes, hosts = len(every_node), hosts or {}
-    host_of = {node: hosts[name] for node, name in pair_up(every_node, hosts).items()}
+    host_of = site.inventory_names(host for trial in trials for host in trial.hosts)
+    nodes = len(host_of)
     while len(named) < _MOST_NAMED:
         scores = _scores(trials)
         worst = min(scores, key=lambda node: (scores[node].chance, node), default=None)
@@ -64,8 +53,8 @@ def rank_nodes(
                 "expected_failed_jobs": round(score.expected, 1),
                 "chance": score.chance * nodes,
                 "always_with": sorted(set.intersection(*shared) - {worst}),
-                "host": host_of.get(worst, worst),
-                "command": _hold_command(host_of.get(worst, worst), score, site_options),
+                "host": host_of[worst],
+                "command": _hold_command(host_of[worst], score, site),
             }
         )
         trials = [trial for trial in trials if worst not in trial.hosts]
@@ -80,9 +69,9 @@ def mention_suspects(verdicts: Sequence[Attribution], suspects: Sequence[Suspect
             verdict.suspected = [one["node"] for one in suspects if one["node"] in verdict.job.hosts]
 
 
-def _hold_command(host: str, score: _Score, site_options: Sequence[str]) -> str:
+def _hold_command(host: str, score: _Score, site: Site) -> str:
     reason = json.dumps({"gpufleet_drain_reason": f"in {score.failed} failed jobs of {score.jobs}"})
-    return f"{playbook_command('drain')} {shlex.join([*site_options, '-l', host, '-e', reason])}"
+    return site.playbook("drain", "-l", host, "-e", reason)
 
 
 def _trials(jobs: Sequence[Job], verdicts: Sequence[Attribution]) -> list[_Trial]:

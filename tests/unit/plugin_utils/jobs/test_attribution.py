@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._verdict.time
     read_from,
     timeline,
 )
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._inspect.job_logs import scan
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.attribution import attribute
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.explanation import explain
@@ -200,7 +201,7 @@ def suspects(fails, place, count=1500, seed=0):
                 user,
             )
         )
-    return [(one["node"], one["always_with"]) for one in rank_nodes(jobs, attribute(Records(jobs, [], {})))]
+    return [(one["node"], one["always_with"]) for one in rank_nodes(jobs, attribute(Records(jobs, [], {})), Site())]
 
 
 def test_chance_names_no_node_for_large_jobs_or_a_careless_user():
@@ -222,7 +223,7 @@ def test_chance_says_when_it_cannot_tell_two_nodes_apart():
 def test_a_sweep_that_fails_on_one_node_does_not_blame_it():
     passed = [Job(str(n), NOON + n, NOON + n + 60, "COMPLETED", f"gpu{11 + n % 7}", 1, f"run{n}") for n in range(200)]
     failed = [Job(f"9{n}00", NOON + n, NOON + n + 5, "FAILED", "gpu10", 1, f"sweep{n}") for n in range(8)]
-    assert rank_nodes(passed + failed, attribute(Records(passed + failed, [], NODES))) == []
+    assert rank_nodes(passed + failed, attribute(Records(passed + failed, [], NODES)), Site()) == []
 
 
 def test_logs_that_were_not_read_are_not_called_clean():

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.job_attempt import Job
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures import history
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.attribution import attribute
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.records import Records
@@ -152,7 +153,7 @@ def history_with(log):
 @pytest.mark.parametrize("log", [logged("storage", "stale").log, logged("unknown", "nan_or_inf", "n3").log])
 def test_storage_and_nan_failures_count_against_a_node(log):
     records = history_with(log)
-    (suspect,) = rank_nodes(records.jobs, attribute(records), {"n3.site.org": "third"})
+    (suspect,) = rank_nodes(records.jobs, attribute(records), Site(hosts={"n3.site.org": "third"}))
     *_, limit, host, _, variables = shlex.split(suspect["command"])
     assert (suspect["node"], limit, host, list(json.loads(variables))) == (
         "n3",
@@ -180,3 +181,20 @@ def test_the_page_leads_with_what_to_do_and_gives_a_suspect_one_figure(tmp_path)
     write_reliability(tmp_path, report, "")
     page = (tmp_path / "reliability.html").read_text()
     assert page.partition("<h2>")[2].startswith("What to do")
+
+
+def test_what_to_do_has_the_runs_options_and_the_inventorys_names():
+    site = Site(["-i", "my hosts.yml"], {"gpu17.site.org": "rack2-17"}, "my runs")
+    actions = report_on(Records([job(timeout())], [incident()], NODES), site=site)["actions"]
+    command = next(action["command"] for action in actions if action["title"] == "Have gpu17 repaired")
+    program, playbook, *words = shlex.split(command)
+    assert (program, playbook.rpartition("/")[2]) == ("ansible-playbook", "collect.yml")
+    assert words == ["-i", "my hosts.yml", "-l", "rack2-17", "&&", "gpufleet", "case", "my runs/latest", "rack2-17"]
+
+
+@pytest.mark.parametrize("found", [incident, lambda **values: fault("host", **values)])
+def test_no_recovery_is_advised_for_a_fault_that_has_ended(found):
+    (standing,) = told(job(timeout()), found())
+    (over,) = told(job(timeout()), found(until=NOON + 3600))
+    assert standing["next_step"].startswith("Have gpu17 ")
+    assert over["next_step"].startswith("The fault on gpu17 ended at 2026-03-01T13:00:00Z.")

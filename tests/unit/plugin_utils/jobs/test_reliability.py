@@ -12,6 +12,7 @@ import pytest
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing import packed
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.sacct import Job
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._verdict.timeline import Incident
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures import (
     confidence_intervals as intervals,
 )
@@ -29,8 +30,10 @@ HOURLY = figures.Checkpoints(3600, 120)
 WEEKS = Period(NOON - 14 * DAY, NOON + 14 * DAY, NOON - DAY, 13 * DAY)
 
 
-def report_on(records, period=WEEKS):
-    return reliability.build(records, reliability.judge_period(records, period, 120), period, HOURLY, [])
+def report_on(records, period=WEEKS, site=None):
+    return reliability.build(
+        records, reliability.judge_period(records, period, 120), period, HOURLY, [], site or Site()
+    )
 
 
 @corpus("traces/")
