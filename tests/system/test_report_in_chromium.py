@@ -43,7 +43,14 @@ def test_an_operator_finds_the_gpu_its_evidence_and_its_runbook(fleet, browser):
 
 def test_any_node_of_a_large_fleet_can_be_found(browser, tmp_path):
     browser.get((merged_report(tmp_path, 600)[0] / "report.html").as_uri())
-    assert len(browser.find_elements(By.CSS_SELECTOR, ".tile")) == 512
+    tiles = browser.find_elements(By.CSS_SELECTOR, ".tile")
+    assert (len(tiles), {tile.get_attribute("class") for tile in tiles[:12]}) == (512, {"tile faulty"})
+    assert browser.find_element(By.ID, "next").location["y"] < 1500  # on the second screen at the latest
+    # Copy must take no command that is out of sight.
+    blocks = browser.find_elements(By.CSS_SELECTOR, "#next .commands")
+    assert all(block.get_property("scrollHeight") == block.get_property("clientHeight") for block in blocks)
+    reset = next(block.text for block in blocks if "remediate" in block.text)
+    assert reset.count("ssh ") == 3 and "# and 3 more like these" in reset
     browser.find_element(By.ID, "search").send_keys("gpu00599")
     assert browser.find_element(By.CSS_SELECTOR, ".others").text.split() == ["✓", "healthy", "1", "gpu00599"]
     assert not browser.find_element(By.ID, "no-match").is_displayed()

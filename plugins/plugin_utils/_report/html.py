@@ -23,11 +23,12 @@ from .._common.ordering import worst_first
 from .._common.report_types import Report
 from .._common.wording import clock, first_few
 from .._fleet.slow_nodes import search_lines
-from . import areas, model, plots, readings, scheduling
+from . import areas, model, plots, readings, scheduling, steps
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
 _IN_FULL = 512  # nodes shown in full; more would make the page slow to open and to filter
+_IN_ORDER_OF_NAME = 64  # the tiles of a larger fleet come worst first, and scroll
 _WITH_READINGS = 64  # of those, the worst, which also show the facts of their other parts
 _NOT_THE_NODES_FAULT = ("none", "fix_job")
 
@@ -61,6 +62,7 @@ def _environment() -> jinja2.Environment:
         is_faulty_in_service=scheduling.is_faulty_in_service,
         state_line=scheduling.state_line,
         cells=cells,
+        abridged_commands=steps.abridged_commands,
         place_of=place_of,
         by_firmware=_by_firmware,
         areas_line=areas.areas_line,
@@ -107,14 +109,17 @@ def render_certificate(report: Report, name: str) -> str:
 
 
 def render_html(report: Report) -> str:
-    nodes, ranked = report["nodes"], worst_first(report["nodes"])
-    in_full = dict(ranked[:_IN_FULL])
+    nodes = report["nodes"]
+    ranked = list(dict([*model.noteworthy(report), *worst_first(nodes)]).items())
+    in_full, is_large = dict(ranked[:_IN_FULL]), len(nodes) > _IN_ORDER_OF_NAME
     findings = [finding for verdict in nodes.values() for finding in verdict["findings"]]
     linked = sorted({runbooks.name_of(finding["runbook"]) for finding in findings})
     return template("report.html.j2").render(
         report=report,
         symbols=model.SYMBOLS,
         in_full=in_full,
+        is_large=is_large,
+        tiles=in_full if is_large else nodes,
         with_readings=dict(ranked[:_WITH_READINGS]),
         area_names=areas.AREA_NAMES,
         coverage_words=areas.COVERAGE_WORDS,

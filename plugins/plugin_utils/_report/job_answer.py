@@ -6,20 +6,19 @@ import shlex
 
 from .._common.report_types import Report
 from .._common.wording import first_few
-from .steps import OVER_SSH
+from .steps import abridged_commands, acting_commands
 
 _MOST_NAMES = 8
-_MOST_CONFIRMATIONS = 3
 
 
 def commands_to_paste(report: Report) -> list[str]:
     """Whatever is not a command is a comment, so that the whole block can be pasted."""
     lines = []
     for step in report["next_steps"]:
-        acting = [command for command in step["commands"] if not command.startswith(OVER_SSH)]
+        acting = acting_commands(step)
         if acting or step["drain"]:
             lines += [f"# {step['title']}: {first_few(step['nodes'], _MOST_NAMES)}"]
-            lines += acting or step["commands"][:_MOST_CONFIRMATIONS]
+            lines += acting or abridged_commands(step)
     job, diagnosis = report["slow_job"], report.get("job")
     if job and job["id"] and diagnosis and diagnosis["hang"] and job["id"][0].isdigit():
         lines.append(f"# Its stacks are kept, so it can be cancelled: scancel {shlex.quote(job['id'])}")

@@ -26,7 +26,8 @@ _STEPS = {
     "monitor": ("Keep an eye on it", "The node can stay in service."),
     "fix_job": ("Tell the job's owner", "The node is fine; the program is at fault."),
 }
-OVER_SSH = "ssh "
+_OVER_SSH = "ssh "
+_MOST_CONFIRMATIONS = 3
 _LOAD_TESTS = ("acceptance", "benchmark", "search")  # origins of findings
 _REPAIR = """ -e 'gpufleet_repair="WHAT WAS DONE"'"""
 _ALLOW_REBOOT = " -e gpufleet_allow_reboot=true"
@@ -61,6 +62,19 @@ def next_steps(
             }
         )
     return steps
+
+
+def acting_commands(step: NextStep) -> list[str]:
+    """Without those that only confirm a finding."""
+    return [command for command in step["commands"] if not command.startswith(_OVER_SSH)]
+
+
+def abridged_commands(step: NextStep) -> list[str]:
+    """In a large fleet, a confirmation for each node would push the commands that act out of sight."""
+    confirmations = [command for command in step["commands"] if command.startswith(_OVER_SSH)]
+    left_out = len(confirmations) - _MOST_CONFIRMATIONS
+    remark = [f"# and {left_out} more like these; each finding has its own"] if left_out > 0 else []
+    return [*confirmations[:_MOST_CONFIRMATIONS], *remark, *acting_commands(step)]
 
 
 def _for_the_event(event: FleetEvent) -> NextStep:
@@ -134,4 +148,4 @@ def _a_triage_would_drain(verdict: Verdict) -> bool:
 
 
 def _over_ssh(name: str, command: str) -> str:
-    return f"{OVER_SSH}{shlex.quote(name)} " + shlex.quote(f"sudo {command}".replace("'", '"'))
+    return f"{_OVER_SSH}{shlex.quote(name)} " + shlex.quote(f"sudo {command}".replace("'", '"'))
