@@ -38,10 +38,10 @@ def test_a_second_run_ends_in_the_same_state(slurm, fleet, tmp_path, fault, prog
     for client in ("sinfo", "squeue", "scontrol"):
         (node.bin / client).symlink_to(shutil.which(client))
     act = '"$REAL" "$@";' if when == "after" else ""
-    node.replace_tool(
-        program,
-        f'case "$*" in {arguments}) [ -e {reached} ] || {{ {act} touch {reached}; sleep 600; }};; esac\nexec "$REAL" "$@"',
-    )
+    # The plan asks squeue too, before anything is drained. The step is the wait for jobs.
+    too_early = f'[ -z "$({node.bin}/sinfo -h -t drain -o %N)" ]' if program == "squeue" else "false"
+    stall = f"[ -e {reached} ] || {too_early} || {{ {act} touch {reached}; sleep 600; }}"
+    node.replace_tool(program, f'case "$*" in {arguments}) {stall};; esac\nexec "$REAL" "$@"')
     variables = {**slurm.variables, "gpufleet_scheduler_tool_path": [str(node.bin)], "gpufleet_allow_reboot": True}
     extra = json.dumps({**variables, "gpufleet_output_dir": str(tmp_path / "killed")})
     command = ["ansible-playbook", "remediate.yml", "-i", inventory, "-e", extra]
