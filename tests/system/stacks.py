@@ -31,11 +31,20 @@ def until(condition, what, within_s=90):
         time.sleep(0.1)
 
 
+_claims = []
+
+
+def _claim(port):
+    """A port looks free until its server starts, so workers would choose the same. This name goes with the process."""
+    _claims.append(socket.create_server(f"\0gpufleet-test-port-{port}", family=socket.AF_UNIX))
+
+
 def free_ports(count):
     """Below those that the kernel gives to outgoing connections, which could take one before its server starts."""
     ports = []
     for port in random.SystemRandom().sample(range(10000, 32768), 1000 + count):
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            _claim(port)
             ports.append(port)
         if len(ports) == count:
             break
