@@ -31,7 +31,7 @@ _TELLING_LABELS = (
     "incorrect configuration",
 )
 _BY_LABEL = {path[-1]: path for path in _PATHS if path[-1] in _TELLING_LABELS}
-_LINE = re.compile(r"^[ \t]*([A-Z][A-Za-z0-9 .-]{0,60}?)(?:[ \t]+: (.*?))?[ \t]*$|^--$", re.MULTILINE)
+_LINE = re.compile(r"^[ \t]*([A-Z][A-Za-z0-9 .-]{0,60}?)(?:[ \t]+: (.*))?[ \t]*$|^--$", re.MULTILINE)
 
 
 def parse(text: str) -> list[Gpu]:
@@ -41,7 +41,7 @@ def parse(text: str) -> list[Gpu]:
     block: tuple[str, ...] = ()
     read_in_block: set[tuple[str, ...]] = set()
     for label, value in _LINE.findall(text):
-        label = _RENAMED.get(label.lower(), label.lower())
+        label, value = _RENAMED.get(label.lower(), label.lower()), value.rstrip()
         if not value:
             block, read_in_block = _block_of(label, block), set()
             continue

@@ -29,7 +29,8 @@ _NATIVE = re.compile(
     r"|(?<!\w)F\d{4} [\d:.]{8}|(?<= )F \S+\.cc:\d+\]|ERROR: LoadError|(?<!\w )Error in \S.{0,200} :(?: |$)"
 )
 _SHELL = re.compile(
-    r"(?<![^\s:\]])(?:\S*(?:/|sh|script|\.SC|\.s\w+|\.pbs|\.job)\S*: line \d+|\S*(?:ba|/|z)sh(?:: \d+)?): \S"
+    r"(?<![^\s:\]])(?=\S{1,500}: )"  # so that a long word is not tried from each of its colons and slashes
+    r"(?:\S*(?:/|sh|script|\.SC|\.s\w+|\.pbs|\.job)\S*: line \d+|\S*(?:ba|/|z)sh(?:: \d+)?): \S"
 )
 _LOGGED = re.compile(
     r"(?<![\w=/.'\"-])(?:ERROR|FATAL|CRITICAL)(?![\w='\"])|(?<!\w)E\d{3,4} [\d:.]{8}|\[E |(?<= )E \S+\.cc:\d+\]"
