@@ -18,12 +18,12 @@ from .source import Format, Probe, Source, late_format
 _NAME = "host health"
 _READINGS = (HOST_MEMORY, EDAC, CRASHES, CLOCK, GOVERNOR)
 _FINDINGS_BY_CHECK = {
-    HOST_MEMORY: ("dimm.missing", "dimm.poisoned_pages"),
+    HOST_MEMORY: ("dimm.missing", "dimm.poisoned_pages", "fleet.host_memory"),
     EDAC: ("dimm.uncorrected", "dimm.corrected_rate"),
     "panics": ("kernel.panic",),
     "unasked reboots": ("host.unasked_reboot",),
     CLOCK: ("host.clock",),
-    GOVERNOR: ("cpu.governor",),
+    GOVERNOR: ("cpu.governor", "fleet.cpu_governor"),
 }
 
 

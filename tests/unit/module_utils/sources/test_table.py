@@ -131,3 +131,8 @@ def test_results_have_the_declared_keys(sim):
         assert set(value) == set(typing.get_type_hints(shape)), shape
     assert set(facts) >= results.PublishedFacts.__required_keys__
     assert set(REPORT_SCHEMA.schema["$defs"]["finding"]["properties"]) == set(verdict["findings"][0])
+
+
+def test_no_difference_from_the_fleet_counts_as_resolved_while_its_reading_is_missing():
+    hidden = {finding for source in SOURCES for findings in source.gaps.values() for finding in findings}
+    assert [name for name in KINDS if name.startswith("fleet.") and name not in {*DECLARED, *hidden}] == []
