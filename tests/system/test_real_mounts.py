@@ -46,7 +46,7 @@ def triage(enter, site):
 
 def show_mount(node, pid):
     """Put the kernel's own lines for /shared into the simulated node's tables."""
-    for real, simulated in (("mountinfo", "proc/1/mountinfo"), ("mounts", "proc/mounts")):
+    for real, simulated in (("mountinfo", "proc/1/mountinfo"), ("mounts", "proc/1/mounts")):
         (line,) = [
             one for one in Path(f"/proc/{pid}/{real}").read_text().splitlines() if f" {node.root}/shared " in one
         ]

@@ -67,7 +67,8 @@ def state_folder_of(root: str, state_dir: str) -> str:
     """Where the copy is kept: in memory if the state folder is on a file server, since that may not answer."""
     folder = os.path.normpath(state_dir)
     mounts: list[list[str]] = []
-    with contextlib.suppress(OSError), open(os.path.join(root, "proc/mounts"), errors="replace") as table:
+    own = "proc/mounts" if root == "/" else "proc/1/mounts"  # from a container, ours would be the container's
+    with contextlib.suppress(OSError), open(os.path.join(root, own), errors="replace") as table:
         mounts = [line.split() for line in table]
     above = [one for one in mounts if len(one) > 2 and f"{folder}/".startswith(one[1].rstrip("/") + "/")]
     if above and max(reversed(above), key=lambda mount: len(mount[1]))[2] not in _LOCAL_TYPES:

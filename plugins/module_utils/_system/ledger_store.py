@@ -14,8 +14,10 @@ from .._model import format_1
 from .._model.ledger import Ledger, Recovery
 from .._model.ledger_json import from_json
 from .._model.machine import Likeness
+from .._parsers import mountinfo
 from .._verdict.holds import open_hold
 from .files import acquire, keep_newest, write_atomically
+from .mounts import read_table
 from .node import Node
 from .state_folder import LEDGER, LEDGER_ADDITIONS, MAX_BYTES, find_folder, folders, own_file, this_machine
 
@@ -155,6 +157,5 @@ def read_hold(node: Node) -> dict[str, Any]:
 
 def is_volatile(node: Node) -> bool:
     """Whether the ledger is on a file system that a reboot empties."""
-    mounts = [line.split() for line in (node.read("/proc/mounts", 4 * 1024 * 1024) or "").splitlines()]
-    above = [m for m in mounts if len(m) > 2 and f"{node.state_dir}/".startswith(m[1].rstrip("/") + "/")]
-    return bool(above) and max(reversed(above), key=lambda mount: len(mount[1]))[2] in ("tmpfs", "ramfs")
+    mount = mountinfo.mount_under(node.state_dir, mountinfo.parse(read_table(node) or ""))
+    return mount is not None and mount.type in ("tmpfs", "ramfs")

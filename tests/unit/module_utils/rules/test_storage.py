@@ -177,8 +177,8 @@ def test_the_facts_alone(sim):
     ("mount", "folder"), [("nfs01:/state /var/lib nfs4", "run"), ("/dev/md1 /var/lib xfs", "var/lib")]
 )
 def test_the_copy_of_the_engine_is_kept_off_file_servers(tmp_path, mount, folder):
-    (tmp_path / "proc").mkdir()
-    (tmp_path / "proc/mounts").write_text(f"/dev/md0 / ext4 rw 0 0\n{mount} rw 0 0\n")
+    (tmp_path / "proc/1").mkdir(parents=True)
+    (tmp_path / "proc/1/mounts").write_text(f"/dev/md0 / ext4 rw 0 0\n{mount} rw 0 0\n")
     assert state_folder_of(str(tmp_path), "/var/lib/gpufleet") == f"{tmp_path}/{folder}/gpufleet"
 
 

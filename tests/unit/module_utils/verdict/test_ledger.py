@@ -229,10 +229,20 @@ def test_the_ledger_is_bounded(sim, monkeypatch):
 
 def test_tmpfs_is_warned_of(sim):
     assert "tmpfs" in reasons(
-        sim().write("proc/mounts", "/dev/sda1 / ext4 rw 0 0\ntmpfs /var/lib tmpfs rw 0 0\n").check()
+        sim()
+        .write("proc/1/mountinfo", "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:9 / /var/lib rw - tmpfs tmpfs rw\n")
+        .check()
     )
     assert (
-        reasons(sim().write("proc/mounts", "tmpfs / tmpfs rw 0 0\nsrv:/x /var/lib/gpufleet nfs rw 0 0\n").check()) == ""
+        reasons(
+            sim()
+            .write(
+                "proc/1/mountinfo",
+                "1 0 0:9 / / rw - tmpfs tmpfs rw\n2 1 8:1 / /var/lib/gpufleet rw - ext4 /dev/sda1 rw\n",
+            )
+            .check()
+        )
+        == ""
     )
 
 
