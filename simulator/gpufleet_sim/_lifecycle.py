@@ -43,6 +43,7 @@ def boot(node: Node, remedy: str = "reboot", after_shutdown: bool = True) -> Non
     log_boot(node)
     for gpu in node.gpus:
         gpu.busy, gpu.persistence, gpu.ecc, gpu.compute_mode = False, False, gpu.ecc_pending, "Default"
+        gpu.left_by_job = None
     reset(node, node.gpus, remedy)
     node.fabric_registered = not MODELS[node.model].needs_fabric_manager
     node.units = {name: "inactive" for name in node.units if name.startswith("nvidia")}

@@ -28,7 +28,7 @@ def stop(node: Node) -> None:
     for gpu in node.gpus:
         if gpu.rank_does:
             gpu.rank_does, gpu.utilization = None, Gpu.utilization
-        gpu.busy = False
+        gpu.busy, gpu.left_by_job = False, None
         for name in WORKLOADS[node.workload]:
             vars(gpu).pop(name, None)
     node.workload = "steady"

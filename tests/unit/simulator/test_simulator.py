@@ -71,3 +71,9 @@ def test_a_bad_request_writes_nothing(tmp_path, fault):
     with pytest.raises(SimulationError):
         create(tmp_path / "fleet", 2, "l40s", [fault])
     assert not (tmp_path / "fleet").exists()
+
+
+def test_a_reboot_ends_a_leftover_process_for_good(sim):
+    node = sim("leftover_process:3")
+    assert node.state.gpus[3].left_by_job
+    assert not any(gpu.left_by_job for gpu in node.reboot().state.gpus)
