@@ -12,10 +12,11 @@ from typing import Any
 
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._ansible.detached import DRAINED, RESUMED
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.escaping import printable
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.wording import first_few
 
 _ANSIBLE_ENDS_WITHIN_S = 10
 _JOB_ENDS_WITHIN_S = 45  # DCGM takes up to 25 s to stop its tests
-_DRAINED = ("drained", "ours", "idle", "busy", "stuck")
+_DRAINED = ("drained", "ours")
 _NAMES_SHOWN = 20
 
 
@@ -81,8 +82,6 @@ class Unfinished:
         for name, entry in (result.get("by_node") or {}).items():
             if entry.get("outcome") in _DRAINED:
                 self.drained.add(name)
-            elif entry.get("outcome") in ("resumed", "in_service"):
-                self.drained.discard(name)
 
     def lines(self) -> list[str]:
         by_task: dict[str, set[str]] = {}
@@ -94,8 +93,7 @@ class Unfinished:
 
 
 def names(hosts: set[str]) -> str:
-    shown = ", ".join(sorted(hosts)[:_NAMES_SHOWN])
-    return shown if len(hosts) <= _NAMES_SHOWN else f"{shown} and {len(hosts) - _NAMES_SHOWN} more"
+    return first_few(sorted(hosts), _NAMES_SHOWN)
 
 
 def running_jobs(folder: Path) -> list[dict[str, Any]]:

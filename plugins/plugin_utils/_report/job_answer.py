@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
-
 from .._common.report_types import Report
 from .._common.wording import first_few
 from .steps import abridged_commands, acting_commands
@@ -20,6 +18,9 @@ def commands_to_paste(report: Report) -> list[str]:
             lines += [f"# {step['title']}: {first_few(step['nodes'], _MOST_NAMES)}"]
             lines += acting or abridged_commands(step)
     job, diagnosis = report["slow_job"], report.get("job")
-    if job and job["id"] and diagnosis and diagnosis["hang"] and job["id"][0].isdigit():
-        lines.append(f"# Its stacks are kept, so it can be cancelled: scancel {shlex.quote(job['id'])}")
+    if job and job["id"] and diagnosis and diagnosis["hang"]:
+        from ...module_utils._jobs.sources.interface import scheduler_of  # late, since every report loads this file
+
+        if scheduler_of(job["id"]) == "slurm":
+            lines.append(f"# Its stacks are kept, so it can be cancelled: scancel {job['id']}")
     return ["", *lines] if lines else []
