@@ -9,8 +9,8 @@ from rich.markdown import Markdown
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs import dcgm_errors
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs.findings import KINDS
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs.xids import NVLINK5_XIDS
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.policy import suggestion
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_condenser import DECODED_XIDS
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._ansible.filters import classify_sxid, classify_xid
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common import runbooks
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.escaping import printable
@@ -28,7 +28,6 @@ _ACTIONS = {
     "service": "have the hardware serviced",
     "rma": "have the GPU replaced",
 }
-_DECODED_XIDS = (64, 74, 154, *NVLINK5_XIDS)
 _MORE = "Codes: xid N, sxid N, dcgm N. To start from what you see: symptoms"
 _PAGE_WIDTH = 100
 
@@ -84,7 +83,7 @@ def _code(code_or_line: str, switch: bool) -> Explanation:
     if found.get("catalog_action"):
         follow_up = f", then {found['catalog_follow_up']}" if found["catalog_follow_up"] else ""
         lines.append(f"NVIDIA's catalog: {found['catalog_action']}{follow_up}")
-    if code_or_line.isdecimal() and (switch or found["code"] in _DECODED_XIDS):
+    if code_or_line.isdecimal() and (switch or str(found["code"]) in DECODED_XIDS):
         lines.append("The rest of the log line can change this. Pass the whole line, in quotes, to have it decoded.")
     return lines, found["runbook"]
 

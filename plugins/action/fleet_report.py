@@ -151,7 +151,7 @@ class ActionModule(ActionBase):
             merged = merge_parts(folder, self._hostvars, fleet_size_of(self._variables["groups"]))
         except UnreadableFileError as error:
             return self._not_written(error)
-        report = self._new_report(merged.nodes, self._options["began"])
+        report = self._new_report(merged.nodes, None)
         report["began"], report["bundles"] = merged.keys["began"], merged.keys["bundles"]
         report["failures"], report["notes"] = merged.keys["failures"], merged.keys["notes"]
         add_scheduler(report, *scheduler_states(self, self._variables, self._hostvars))

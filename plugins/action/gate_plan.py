@@ -7,6 +7,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._gate.main import HOOKS
+from ..module_utils._system.node import GATE_DIR
 from ..plugin_utils._ansible.play import result_of
 from ..plugin_utils._ansible.values import native
 from ..plugin_utils._gate.planning import Host, plan_wiring
@@ -15,7 +16,7 @@ _OPTIONS = {
     "slurm": {"type": "dict", "required": True},
     "installed": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-    "gate_dir": {"type": "str", "default": "/opt/gpufleet"},
+    "gate_dir": {"type": "str", "default": GATE_DIR},
     "hooks": {"type": "list", "elements": "str", "choices": list(HOOKS), "default": list(HOOKS)},
     "health_check_seconds": {"type": "int", "default": 300},
     "admission": {"type": "str", "choices": ["none", "warn", "reject"], "default": "none"},

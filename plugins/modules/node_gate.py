@@ -85,6 +85,7 @@ from ..module_utils._gate.installation import Installation
 from ..module_utils._gate.main import HOOKS
 from ..module_utils._operations.common import Account, OperationError
 from ..module_utils._system.module_options import NODE_OPTIONS, POLICY_OPTIONS, node_of, policy_of
+from ..module_utils._system.node import GATE_DIR
 
 _SETTINGS = (*NODE_OPTIONS, *POLICY_OPTIONS, "name", "drains", "max_drained", "scheduler_tool_path", "metrics_dir")
 
@@ -94,7 +95,7 @@ def main() -> None:
         "state": {"type": "str", "choices": ["present", "hooks_only", "absent"], "default": "present"},
         "slurm": {"type": "dict", "required": True},
         "name": {"type": "str"},
-        "gate_dir": {"type": "str", "default": "/opt/gpufleet"},
+        "gate_dir": {"type": "str", "default": GATE_DIR},
         "hooks": {"type": "list", "elements": "str", "choices": list(HOOKS), "default": list(HOOKS)},
         "drains": {"type": "bool", "default": False},
         "max_drained": {"type": "str", "default": "10%"},

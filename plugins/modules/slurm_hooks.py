@@ -82,7 +82,7 @@ from ..module_utils._gate.files import Files
 from ..module_utils._gate.slurm_conf import KEYS
 from ..module_utils._operations.common import Account, OperationError
 from ..module_utils._schedulers.interface import SchedulerError
-from ..module_utils._system.node import Node
+from ..module_utils._system.node import GATE_DIR, Node
 
 
 def run_step(params: dict[str, Any], files: Files) -> dict[str, Any]:
@@ -108,7 +108,7 @@ def main() -> None:
     options = {
         "step": {"type": "str", "choices": ["read", "node", "copy", "apply"], "required": True},
         "conf": {"type": "str"},
-        "gate_dir": {"type": "str", "default": "/opt/gpufleet"},
+        "gate_dir": {"type": "str", "default": GATE_DIR},
         "hooks": {"type": "list", "elements": "str", "choices": list(KEYS), "default": []},
         "plan": {"type": "dict", "default": {}},
         "others_changed": {"type": "bool", "default": False},

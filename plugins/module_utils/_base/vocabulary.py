@@ -6,6 +6,7 @@ from typing import Iterable, Literal, get_args
 
 Status = Literal["healthy", "degraded", "unknown", "faulty"]
 Action = Literal["none", "fix_job", "monitor", "fix_config", "reset_gpu", "reboot", "service", "rma"]
+NOT_THE_NODES_FAULT = ("none", "fix_job")  # actions
 # In the order in which causes are ruled out: the driver and the fabric before a GPU.
 Layer = Literal["driver", "config", "fabric", "hardware", "network", "application"]
 PartKind = Literal["gpu", "switch", "nic", "port", "dimm", "cpu", "disk", "mount", "fan", "psu", "node"]

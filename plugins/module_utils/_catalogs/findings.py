@@ -465,7 +465,7 @@ KINDS: dict[str, Kind] = {
 }
 # fmt: on
 
-# Decoding replaces the first six fields of these two.
+# Decoding replaces the first four fields of these two.
 _XID = Kind(
     "hardware", "reset_gpu", True, "ecc-xid", "journalctl -k -b --grep 'Xid|fallen off'", "The driver logged an Xid.",
     part="gpu", remedy="reset", proof="remedy", from_log=True,

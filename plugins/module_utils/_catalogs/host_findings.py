@@ -79,3 +79,7 @@ HOST_KINDS: dict[str, Kind] = {
         origin="fleet", area="host"),
 }
 # fmt: on
+
+
+def is_one_crash(dumped_at: float, booted_at: float) -> bool:
+    return -BOOT_TO_DUMP_S <= booted_at - dumped_at <= DUMP_TO_BOOT_S

@@ -33,6 +33,7 @@ OUT_OF_MEMORY = tuple(name for name, row in SIGNATURES.items() if OUT_OF_MEMORY_
 AMBIGUOUS = tuple(name for name, row in SIGNATURES.items() if AMBIGUOUS_TRAIT in row.traits)
 OF_A_FAILED_GPU = tuple(name for name, row in SIGNATURES.items() if ABOUT_A_GPU in row.traits)
 
+LONGEST_WATCHDOG_S = 1800  # PyTorch's default before 2.2; since then it is 600
 CAPTURE_MORE = (
     "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET,COLL NCCL_DEBUG_FILE=nccl-$SLURM_JOB_ID-%h-%p.log",
     "TORCH_NCCL_DESYNC_DEBUG=1 TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1",
@@ -46,6 +47,7 @@ __all__ = [
     "ENDING",
     "EXCEPTION",
     "FAULT",
+    "LONGEST_WATCHDOG_S",
     "NOTICE",
     "NOT_A_NUMBER",
     "OF_A_FAILED_GPU",

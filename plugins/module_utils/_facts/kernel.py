@@ -143,13 +143,18 @@ def group_incidents(log: KernelLog, gap_s: float, recoveries: Sequence[Recovery]
     return incidents
 
 
-def _ends(recovery: Recovery, event: Event) -> bool:
-    """Whether a reset or a passed diagnostic in the ledger came after this event."""
+def came_after(recovery: Recovery, event: Event) -> bool:
+    """By its place in the kernel log, which only a reset or a passed diagnostic has."""
     if not recovery.log_position or recovery.boot_id != event.boot_id:
         return False
     uptime, epoch = recovery.log_position
-    before = event.stamp.uptime_s <= uptime if event.stamp.uptime_s and uptime else (event.stamp.epoch or 0) <= epoch
-    return bool(before) and (not recovery.gpus or event.bus_id in recovery.gpus)
+    if event.stamp.uptime_s and uptime:
+        return bool(event.stamp.uptime_s <= uptime)
+    return (event.stamp.epoch or 0) <= (epoch or 0)
+
+
+def _ends(recovery: Recovery, event: Event) -> bool:
+    return came_after(recovery, event) and (not recovery.gpus or event.bus_id in recovery.gpus)
 
 
 def _quiet_between(before: Event, after: Event) -> float:

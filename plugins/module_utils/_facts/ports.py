@@ -46,14 +46,14 @@ def details_of(facts: Facts) -> dict[str, PortDetails]:
     return dict(*facts.readings.get(DETAILS, ()))
 
 
-def _own_ports(facts: Facts) -> list[Port]:
+def own_ports(facts: Facts) -> list[Port]:
     ports = facts.infiniband.ports if facts.infiniband else []
     return [port for port in ports if port.state and not port.manages_nvswitch]
 
 
 def counted_ports(facts: Facts, declared: int) -> list[Port]:
     """The ports that a declared number means. Management ports and virtual functions count only to make it up."""
-    ports = _own_ports(facts)
+    ports = own_ports(facts)
     ports = [port for port in ports if port.link_layer == "InfiniBand"] or ports
     plain = [port for port in ports if not (port.virtual_function or port.has_default_route)]
     gone = len(_absent_records(facts))
@@ -62,7 +62,7 @@ def counted_ports(facts: Facts, declared: int) -> list[Port]:
 
 def fabric_ports(facts: Facts, policy: Policy) -> list[Port]:
     """Those that are declared by name; else those that are or were active, but for management ports."""
-    ports, declared = _own_ports(facts), policy.expected.infiniband_ports
+    ports, declared = own_ports(facts), policy.expected.infiniband_ports
     if isinstance(declared, list):
         return [port for port in ports if port.name in declared_names(declared)]
     if declared == 0:
@@ -111,9 +111,8 @@ def vanished_ports(facts: Facts, policy: Policy) -> list[PortRecord]:
 def flaps_of(port: Port, facts: Facts, policy: Policy) -> list[Flaps]:
     """What was noticed in the last day and since the last recorded repair, with what is new in this look."""
     record, now, uptime = record_of(port, facts.ledger), facts.host.now or 0, facts.host.uptime_s
-    repairs = [entry.time for entry in facts.ledger.recoveries if entry.step == "repair"] if facts.ledger else []
     # A full counter cannot show that the flapping has stopped.
-    oldest = max([0 if is_full(port) else now - DAY_S, *repairs])
+    oldest = max(0 if is_full(port) else now - DAY_S, facts.ledger.repaired_at if facts.ledger else 0)
     found = [Flaps(*entry) for entry in (record.flaps if record else ()) if oldest < entry[1] <= now]
     if port.drops is None or is_starting(facts, policy):
         return found

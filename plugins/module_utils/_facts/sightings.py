@@ -23,7 +23,7 @@ class Sighting:
 def sightings(facts: Facts) -> list[Sighting]:
     """Of every boot that was read, in the log's order. `event.boot` is 0 for the current one."""
     found = []
-    for event in sorted(facts.kernel_log.events if facts.kernel_log else [], key=lambda event: event.boot):
+    for event in sorted(facts.events, key=lambda event: event.boot):
         if event.row:
             stated = event.values.get("count", "")
             count = (int(stated[:12]) if stated.isdecimal() else 1) + event.count - 1

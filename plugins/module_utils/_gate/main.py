@@ -17,6 +17,7 @@ from .._system import ledger_store
 from .._system.mounts import keep_off_hung_mounts
 from .._system.node import Node, within
 from .._triage.examination import Examination
+from .._verdict.amend import why_unread
 from .log import record
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def _gate(node: Node, settings: Mapping[str, Any], entry: dict[str, object], dea
 
 def _why(verdict: Verdict) -> str | None:
     if verdict["status"] == "unknown":
-        return next(entry["reason"] for entry in verdict["unchecked"] if entry["blocking"])
+        return why_unread(verdict)[0]
     return verdict["findings"][0]["summary"] if verdict["findings"] else None
 
 

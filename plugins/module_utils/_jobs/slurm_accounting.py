@@ -142,7 +142,7 @@ def _add_log(
     own_name = re.compile(rf"(?<!\d)(?:{re.escape(origin.raw_id)}|{re.escape(job.id)})(?!\d)")
     shared = [
         place
-        for place, ((path, __), modified) in enumerate(zip(found.scanner.files, found.modified))
+        for place, (path, modified) in enumerate(zip(found.scanner.files, found.modified))
         if modified >= next_attempt or (modified > end + _FILE_CLOCK_SLACK_S and not own_name.search(path))
     ]
     result = diagnose(found.scanner, Window(job.start, end, (time.localtime(end).tm_gmtoff, 0), shared, next_attempt))

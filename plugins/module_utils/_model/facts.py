@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .._parsers.fabric_log import FabricLog
     from .._parsers.gpu import Gpu
     from .._parsers.infiniband import Infiniband
-    from .._parsers.kernel_log import KernelLog
+    from .._parsers.kernel_log import Event, KernelLog
     from .._parsers.pci import PciBus
     from .._parsers.services import Unit
     from .._parsers.smi_messages import SmiMessage
@@ -54,7 +54,7 @@ class Facts:
     read_earlier_boots: bool = False
     dcgm: Diag | None = None
     gates: dict[str, str | None] = fresh(dict)  # by its path, the release of each installed gate
-    readings: dict[str, list[Any]] = fresh(dict)  # by the name of a simple source: what its parser returned
+    readings: dict[str, list[Any]] = fresh(dict)  # by the name of a source or a check: what was read
     benchmarks: list[tuple[str, Any]] = fresh(list)  # saved output: the file's name, a parsed run
     job_logs: Any = None  # saved output: the Scanner that has read them
     waiting: Waiting | None = None  # saved output: why a pod is not scheduled
@@ -79,6 +79,10 @@ class Facts:
 
     def messages(self, kind: str) -> list[SmiMessage]:
         return [message for message in self.smi_messages if message.kind == kind]
+
+    @property
+    def events(self) -> list[Event]:
+        return self.kernel_log.events if self.kernel_log else []
 
     @property
     def driver_answers(self) -> bool:

@@ -16,7 +16,8 @@ from .subject import Subject, whole_node
 
 FORMAT = 2
 WHOLE_NODE = "node"
-DAY_S = 86400
+HOUR_S, DAY_S = 3600, 86400
+BY_SOMEONE_ELSE = "by someone else"  # the detail of a reboot that gpufleet did not ask for
 
 
 @record
@@ -43,7 +44,7 @@ class IncidentRecord:
     boot_id: str | None = None
     log_span_s: list[float] | None = None  # first and last event, on the kernel log's own clock
     evidence: list[str] = fresh(list)
-    answered_by: str | None = None  # "reset", "reboot", "test" or "clean reading"
+    answered_by: str | None = None  # such as "reset", "reboot", "repair", "test" or "clean reading"
     answered_by_us: bool = False
     outlasted_remedy: bool = False  # it continues the incident before it, which we answered in vain
     retired: bool = False  # the node has since been proved and returned
@@ -177,6 +178,20 @@ class Ledger:
     @property
     def open_holds(self) -> list[Hold]:
         return [hold for hold in self.holds if self.is_installed(hold.part)]
+
+    @property
+    def own_reboot_times(self) -> list[float]:
+        return [one.time for one in self.recoveries if one.step == "reboot" and one.detail != BY_SOMEONE_ELSE]
+
+    @property
+    def repaired_at(self) -> float:
+        """The time of the last recorded repair, or 0."""
+        return max((one.time for one in self.recoveries if one.step == "repair"), default=0)
+
+    def add_incident(self, new: IncidentRecord) -> None:
+        earlier = [old for old in self.incidents if (old.gpu, old.fault) == (new.gpu, new.fault)][-1:]
+        new.outlasted_remedy = any(old.answered_by_us and not old.retired for old in earlier)
+        self.incidents.append(new)
 
     def excuse_of(self, incident: IncidentRecord) -> str | None:
         """The cause of the fleet event that it belongs to."""

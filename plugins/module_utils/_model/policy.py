@@ -152,10 +152,14 @@ def _overrides(sections: Mapping[str, Any]) -> dict[str, Override]:
             raise PolicyError(f"policy.xids: '{code}' is not an Xid number")
         overrides[f"xid.{int(code)}"] = _override(value, f"policy.xids.{code}")
     for name, value in as_mapping(sections.get("findings"), "policy.findings").items():
-        if name not in KINDS and not re.fullmatch(r"s?xid\.[1-9][0-9]{0,4}", name):
-            raise PolicyError(f"policy.findings: unknown finding '{name}'; {suggestion(name, KINDS)}")
+        check_finding_id(name, "policy.findings")
         overrides[name] = _override(value, f"policy.findings.{name}")
     return overrides
+
+
+def check_finding_id(name: str, where: str) -> None:
+    if name not in KINDS and not re.fullmatch(r"s?xid\.[1-9][0-9]{0,4}", name):
+        raise PolicyError(f"{where}: unknown finding '{name}'; {suggestion(name, KINDS)}")
 
 
 def _override(value: object, where: str) -> Override:

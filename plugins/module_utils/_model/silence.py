@@ -7,9 +7,9 @@ import re
 from typing import TYPE_CHECKING, Iterable, Mapping, Sequence
 
 from .._base.consent import consent_text
-from .._catalogs.findings import KINDS, kind_of
+from .._catalogs.findings import kind_of
 from .._parsers.hostlist import expand
-from .policy import PolicyError, as_mapping, suggestion
+from .policy import PolicyError, as_mapping, check_finding_id
 
 if TYPE_CHECKING:
     from .finding import Finding
@@ -52,8 +52,7 @@ def _checked(item: object, where: str) -> tuple[SilenceResult, set[str] | None]:
 
 
 def _finding(name: str, where: str) -> str:
-    if name not in KINDS and not re.fullmatch(r"s?xid\.[1-9][0-9]{0,4}", name):
-        raise PolicyError(f"{where}: unknown finding '{name}'; {suggestion(name, KINDS)}")
+    check_finding_id(name, where)
     if kind_of(name).origin not in _SILENCEABLE:
         raise PolicyError(f"{where}: {name} cannot be silenced, since it tells of a hold, a test or a job")
     return name

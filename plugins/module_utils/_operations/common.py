@@ -7,7 +7,7 @@ import os
 import re
 import signal
 import time
-from typing import Iterator
+from typing import Callable, Iterator
 
 from .._facts.gpus import may_hold_host_pages, why_busy
 from .._model.facts import Facts
@@ -19,6 +19,7 @@ from .._system.node import Node
 # They keep the devices open without being anyone's job. Names as the kernel keeps them, cut at 15 characters.
 _DAEMONS = re.compile(r"nvidia-(persiste|smi|imex|device-p|powerd)|nv-(hostengine|fabricmanage)|dcgm|nvsm|gpu-feature")
 _DRIVER_OWNS_MEMORY = re.compile(r'^CoherentGPUMemoryMode: "?driver', re.MULTILINE)
+_SETTLE_S = 20  # for our own load to leave the GPUs' readings
 
 
 class OperationError(Exception):
@@ -90,3 +91,14 @@ def _holds_a_gpu(node: Node, pid: str) -> bool:
             if re.fullmatch(r".*/dev/nvidia\d+", os.readlink(node.path(f"/proc/{pid}/fd/{descriptor}"))):
                 return True
     return False
+
+
+def why_still_busy(node: Node, read: Callable[[], Facts], why_busy_now: Callable[[Facts], str | None]) -> str | None:
+    """After a test of ours."""
+    deadline = time.monotonic() + min(_SETTLE_S, node.timeout)
+    while True:
+        facts = read()
+        reason = why_busy_now(facts)
+        if not reason or facts.smi_hang or time.monotonic() >= deadline:
+            return reason
+        time.sleep(1)

@@ -28,7 +28,7 @@ _ANY_KERNEL_LINE = re.compile(
 )
 # The optional parts are the process: "pid=1, name=python, " or "pid='<unknown>', name=<unknown>, ".
 _XID = re.compile(
-    rf"NVRM: Xid \((?:PCI:)?({BUS_ID})(?: GPU-I:(\d+))?[^)]{{0,30}}\): (\d{{1,5}})(?:,|$)"
+    rf"NVRM: Xid \((?:PCI:)?({BUS_ID})(?: GPU-I:\d+)?[^)]{{0,30}}\): (\d{{1,5}})(?:,|$)"
     r"(?: *pid='?(\d{1,10}|<unknown>)'?,)?(?: *name=(.{0,15}(?=, (?:Ch|channel) )|.{0,64}?(?=, |,$)),)? *(.*)"
 )
 _SXID = re.compile(rf"SXid \((?:PCI:)?({BUS_ID})\): (\d{{1,6}}), *(.*)")
@@ -63,7 +63,6 @@ class Event:
     bus_id: str | None = None
     pid: int | None = None
     process: str | None = None
-    mig_instance: int | None = None
     stamp: Stamp = fresh(Stamp)
     boot: int = 0  # 0 is the current boot, -1 the one before
     boot_id: str | None = None
@@ -73,6 +72,11 @@ class Event:
     values: dict[str, str] = fresh(dict)  # the named groups of the row's pattern
     trace: list[Frame] = fresh(list)  # the frames in modules, the innermost first
     trace_lines: list[str] = fresh(list)
+
+    @property
+    def moment(self) -> float:
+        """On the log's own clock, which orders the events of one boot."""
+        return self.stamp.uptime_s or self.stamp.seconds or 0
 
 
 @record
@@ -233,14 +237,12 @@ class _Reader:
     def _event(self, line: str) -> Event | None:
         xid = _XID.search(line)
         if xid:
-            address, instance, code, pid, name, text = xid.groups("")
+            address, code, pid, name, text = xid.groups("")
             event = Event("xid", quoted(line), text, int(code), bus_id(address))
             if pid.isdecimal():
                 event.pid = int(pid)
             if name not in ("", "<unknown>"):
                 event.process = name
-            if instance:
-                event.mig_instance = int(instance[:4])
             return event
         sxid = _SXID.search(line)
         if sxid:

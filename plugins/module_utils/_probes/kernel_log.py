@@ -29,7 +29,7 @@ def probe_kernel_log(node: Node) -> Captures:
 
 
 def probe_earlier_boots(node: Node, days: float) -> Captures:
-    """The journal across boots, in place of the current boot's alone."""
+    """The journal across boots, for the events of the earlier ones."""
     capture = node.run("journalctl", "_TRANSPORT=kernel", f"--since=-{days:.0f}d", *JOURNAL, sink=LogCondenser())
     return {"journal_history": capture}
 

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 from typing import TypedDict
 
 from .._load_tests.slow_node.hold import release
 from .._model.policy import Policy
 from .._model.results import Verdict
-from .._operations.common import Account, OperationError, operating, why_not_idle
+from .._operations.common import Account, OperationError, operating, why_not_idle, why_still_busy
 from .._system.detached import Job
 from .._system.ledger_store import read_hold
 from .._system.loan_note import forget_loan, read_loan, rebooted_under_test
 from .._system.node import Node
 from .._triage.examination import Examination
 from .._triage.gpu_facts import read_gpus
+from .._verdict.amend import why_unread
 from .return_to_service import have_resumed
 
 _STOP_WITHIN_S = 45  # DCGM takes up to 25 s to stop its tests
 _LAST_ROUND_S = 15
-_SETTLE_S = 20  # for our own load to leave the GPUs' readings
 
 
 class Ending(TypedDict):
@@ -38,12 +39,12 @@ def give_back(node: Node, policy: Policy, reason: str, fault: str | None, accoun
     if loan and loan.job:
         _stop_tests(node, loan.job)
     with operating(node):
-        busy = _why_still_busy(node)
+        busy = why_still_busy(node, partial(read_gpus, node), partial(why_not_idle, node))
         verdict = Examination(node, policy).remember()
         crash = "Rebooted during a load test" if loan and rebooted_under_test(node, loan) else None
         fault = fault or fault_in(verdict) or crash
         if not fault:
-            unread = [entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]]
+            unread = why_unread(verdict)
             if unread or busy:
                 raise OperationError(unread[0] if unread else busy)
             have_resumed(node, account)
@@ -61,13 +62,3 @@ def _stop_tests(node: Node, job: str) -> None:
         if release(node, search):
             raise OperationError("ranks of its network test outlived SIGKILL, so the driver hangs")
         time.sleep(0.5)
-
-
-def _why_still_busy(node: Node) -> str | None:
-    deadline = time.monotonic() + min(_SETTLE_S, node.timeout)
-    while True:
-        facts = read_gpus(node)
-        busy = why_not_idle(node, facts)
-        if not busy or facts.smi_hang or time.monotonic() >= deadline:
-            return busy
-        time.sleep(1)

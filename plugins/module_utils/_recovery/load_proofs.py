@@ -7,7 +7,6 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from .._catalogs.finding_kind import Proof
 from .._load_tests.acceptance import soak
-from .._load_tests.acceptance.diagnostic import judge_diag
 from .._load_tests.acceptance.holds import misses_the_fleet, stages_of, why_not_proved
 from .._load_tests.acceptance.results import FAIL, INCOMPLETE
 from .._load_tests.acceptance.stages import Request, run_again
@@ -34,7 +33,7 @@ def _soak(node: Node, policy: Policy, holds: Sequence[Hold], terms: Terms) -> Ga
     gpus = read_gpus(node).gpus
     node.clear_for("the soak")
     capture, samples = soak.run_soak(node, terms.soak_seconds, lambda progress: None)
-    outcomes = [judge_diag("soak.load", "dcgmi diag, targeted power", capture, gpus, policy, tests_memory=False)]
+    outcomes = [soak.judge_load(capture, gpus, policy)]
     if capture.argv:
         outcomes += soak.judge_soak(samples, capture.duration_s, terms.soak_seconds, gpus, {}, policy)
     wanted = {*_MUST_PASS, *(_SHOWN_BY[hold.finding] for hold in holds if hold.finding in _SHOWN_BY)}

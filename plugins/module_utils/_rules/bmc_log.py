@@ -72,7 +72,7 @@ def _sort_live(facts: Facts, policy: Policy) -> tuple[list[Entry], list[Entry]]:
     """Return (the entries that came while the node was watched, those that were there before and may still matter)."""
     ledger, now = facts.ledger, facts.host.now or 0
     watched_since = ledger.bmc_watched_since if ledger else None
-    repaired_at = max((one.time for one in (ledger.recoveries if ledger else ()) if one.step == "repair"), default=0)
+    repaired_at = ledger.repaired_at if ledger else 0
     fresh, doubtful = [], []
     for entry, seen_at in first_seen(facts):
         if not is_notable(entry) or seen_at <= repaired_at or now - seen_at > policy.thresholds.bmc_event_days * DAY_S:

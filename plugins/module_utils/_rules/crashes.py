@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple
 
-from .._catalogs.host_findings import BOOT_TO_DUMP_S, CRASH, CRASHES, DUMP_TO_BOOT_S
+from .._catalogs.host_findings import CRASH, CRASHES, is_one_crash
 from .._model.facts import Facts
 from .._model.finding import Finding, Results, finding
 from .._model.ledger import DAY_S, IncidentRecord, Ledger
@@ -41,7 +41,7 @@ def crashes(facts: Facts, ledger: Ledger) -> list[Crash]:
         panics = [_panic(panic, facts, ledger) for panic in read.panics if "sysrq triggered" not in panic.reason]
         found += panics
         for boot in _unasked_boots(read, ledger):
-            if not any(-BOOT_TO_DUMP_S <= boot.time - panic.time <= DUMP_TO_BOOT_S for panic in panics):
+            if not any(is_one_crash(panic.time, boot.time) for panic in panics):
                 found.append(boot)
     return sorted(found, key=lambda crash: crash.time)
 
@@ -56,7 +56,7 @@ def _panic(panic: Panic, facts: Facts, ledger: Ledger) -> Crash:
 
 
 def _unasked_boots(read: Crashes, ledger: Ledger) -> Iterator[Crash]:
-    ours = [entry.time for entry in ledger.recoveries if entry.step == "reboot" and entry.detail != "by someone else"]
+    ours = ledger.own_reboot_times
     for boot in read.boots:
         before = boot.follows_boot
         if before is None:

@@ -9,7 +9,7 @@ from .._parsers.kernel_log import Event
 
 
 def current_events(facts: Facts, *kinds: str) -> list[Event]:
-    events = facts.kernel_log.events if facts.kernel_log else []
+    events = facts.events
     return [event for event in events if event.kind in kinds and event.boot == 0]
 
 

@@ -18,7 +18,7 @@ def drop_driver_echoes(seen: list[Sighting], facts: Facts, policy: Policy) -> It
     if not any(one.row.finding in (*_ECHOES, "gpu.no_address_space") for one in seen):
         yield from seen
         return
-    events = facts.kernel_log.events if facts.kernel_log else []
+    events = facts.events
     faults = [event for event in events if _is_fault(event)]
     for one in seen:
         if one.row.finding == "gpu.no_address_space" and facts.gpu_at(bus_id(one.part or "")):
@@ -42,10 +42,6 @@ def _echoes(message: Event, faults: list[Event], facts: Facts, policy: Policy) -
         for entry in (facts.ledger.recoveries if facts.ledger else ())
         if entry.log_position and entry.boot_id == message.boot_id
     ]
-    last_reset = max((moment for moment in resets if moment < _moment(message)), default=-1)
-    latest = _moment(message) + policy.thresholds.incident_gap_s
-    return any(fault.boot == message.boot and last_reset < _moment(fault) <= latest for fault in faults)
-
-
-def _moment(event: Event) -> float:
-    return event.stamp.uptime_s or event.stamp.seconds or 0
+    last_reset = max((moment for moment in resets if moment < message.moment), default=-1)
+    latest = message.moment + policy.thresholds.incident_gap_s
+    return any(fault.boot == message.boot and last_reset < fault.moment <= latest for fault in faults)

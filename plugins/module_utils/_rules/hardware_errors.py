@@ -85,7 +85,7 @@ def _row_for(kind: str, is_uncorrected: bool) -> Message:
 
 def _without_gpu_poison(errors: list[Sighting], facts: Facts) -> list[Sighting]:
     """On Grace the kernel manages the GPUs' memory too, and reports their poison in the same words as a DIMM's."""
-    events = facts.kernel_log.events if facts.kernel_log else []
+    events = facts.events
     xids = [event for event in events if event.kind == "xid" and event.code in MEMORY_XIDS]
     return [
         one
@@ -126,5 +126,4 @@ def _precision(one: Sighting) -> tuple[bool, ...]:
 
 
 def _are_close(one: Event, other: Event, within_s: float) -> bool:
-    first, second = (event.stamp.uptime_s or event.stamp.seconds or 0 for event in (one, other))
-    return one.boot == other.boot and abs(first - second) <= within_s
+    return one.boot == other.boot and abs(one.moment - other.moment) <= within_s

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._facts.nvlink_domain import IMEX, Imex, in_a_domain
+from .._facts.ports import is_starting
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding, Results, finding
 from .._model.policy import Policy
@@ -16,12 +17,11 @@ _MISMATCHES = {"!V!": "version", "!M!": "list of nodes", "!A!": "authentication"
 
 
 def check_imex(facts: Facts, policy: Policy) -> Results:
-    uptime = facts.host.uptime_s
     for imex in facts.readings.get(IMEX, ()):
         if facts.live and not _should_run(imex, facts, policy):
             continue
         for result in _judge(imex, facts):
-            if isinstance(result, Finding) and uptime is not None and uptime < policy.thresholds.startup_grace_s:
+            if isinstance(result, Finding) and is_starting(facts, policy):
                 yield finding("fabric.starting", "IMEX starting", "look again in a few minutes", result.evidence)
                 continue
             # Many sites start IMEX anew for each job, so only the inventory's word is firm enough for a drain.

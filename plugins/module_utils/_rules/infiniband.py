@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._facts.ports import counted_ports, declared_names, vanished_ports, was_active
+from .._facts.ports import counted_ports, declared_names, own_ports, vanished_ports, was_active
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding, Results, finding
 from .._model.policy import Policy
@@ -12,7 +12,7 @@ from .._parsers.infiniband import Port
 def check_infiniband(facts: Facts, policy: Policy) -> Results:
     if facts.infiniband is None:
         return
-    ports = [port for port in facts.infiniband.ports if not port.manages_nvswitch and port.state]
+    ports = own_ports(facts)
     declared, cut = policy.expected.infiniband_ports, facts.infiniband.incomplete
     vanished = vanished_ports(facts, policy)  # check_adapters names these
     seen = [port.name for port in ports if was_active(port, facts.ledger)]

@@ -9,6 +9,7 @@ from .._base.records import replaced
 from .._base.vocabulary import Action
 from .._catalogs.findings import kind_of, proof_for
 from .._catalogs.kernel_messages.host import is_about_hardware
+from .._facts.kernel import came_after
 from .._facts.sightings import Sighting, sightings
 from .._model.facts import Facts
 from .._model.finding import Finding, Results, finding
@@ -106,7 +107,7 @@ def _runs(seen: list[Sighting], facts: Facts, policy: Policy) -> Iterator[tuple[
         for finding_id in filter(None, (one.row.finding, one.row.often and one.row.often.finding)):
             runs.setdefault((finding_id, one.part, one.event.boot), []).append(one)
     recoveries = facts.ledger.recoveries if facts.ledger else []
-    loads = [event for event in facts.kernel_log.events if event.kind == "driver_loaded"] if facts.kernel_log else []
+    loads = [event for event in facts.events if event.kind == "driver_loaded"]
     for (finding_id, __, boot), run in runs.items():
         action = policy.overrides.get(finding_id, kind_of(finding_id)).action
         by_ending: dict[tuple[int, str] | None, list[Sighting]] = {}
@@ -126,35 +127,29 @@ def _ending(
     for number, entry in enumerate(recoveries):
         if entry.step == "repair" and not cured_by_reset and stamp.epoch and stamp.epoch <= entry.time:
             return number, "repair"
-        if entry.log_position and entry.boot_id == one.event.boot_id:
-            uptime, epoch = entry.log_position
-            is_later = stamp.uptime_s <= uptime if stamp.uptime_s and uptime else (stamp.epoch or 0) <= (epoch or 0)
+        if came_after(entry, one.event):
             is_its_gpu = not entry.gpus or not one.part or bus_id(one.part) in entry.gpus
-            if is_later and entry.step != "reset":
+            if entry.step != "reset":
                 return number, "test"
-            if is_later and cured_by_reset and is_its_gpu:
+            if cured_by_reset and is_its_gpu:
                 return number, "reset"
     for number, load in enumerate(loads if cured_by_reset else (), len(recoveries)):
-        if load.boot == one.event.boot and _moment(load) > _moment(one.event):
+        if load.boot == one.event.boot and load.moment > one.event.moment:
             return number, "reset"
     return None
-
-
-def _moment(event: Event) -> float:
-    return event.stamp.uptime_s or event.stamp.seconds or 0
 
 
 def _last_day(run: list[Sighting], facts: Facts, ended_by: str | None) -> list[Sighting]:
     """The day up to now, or where that means nothing, up to the last line."""
     last, now = run[-1].event, facts.host.now
     quiet_s = max(0, now - last.stamp.epoch) if now and last.stamp.epoch and not ended_by else 0
-    start = _moment(last) + quiet_s - DAY_S
+    start = last.moment + quiet_s - DAY_S
     day = []
     for before, one in zip([run[0], *run], run):
-        if _moment(one.event) >= start:
+        if one.event.moment >= start:
             # A condensed line stands for all since the line before it, of which some may be older.
-            if one.event.count > 1 and _moment(before.event) < start:
-                share = (_moment(one.event) - start) / (_moment(one.event) - _moment(before.event))
+            if one.event.count > 1 and before.event.moment < start:
+                share = (one.event.moment - start) / (one.event.moment - before.event.moment)
                 one = replaced(one, count=max(1, round(one.count * share)))
             day.append(one)
     return day

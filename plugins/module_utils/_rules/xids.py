@@ -7,13 +7,12 @@ from .._catalogs.xids import APPLICATION_XIDS
 from .._facts.kernel import sample_lines
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding, Results, finding
+from .._model.ledger import DAY_S
 from .._model.policy import Policy
 from .._parsers.gpu import Gpu
 from .._parsers.kernel_log import Event
 from .episodes import Episode, judge_incidents
 from .xid_decoding import as_decided, decide_sxid, overridden
-
-_DAY_S = 86400
 
 
 def check_xids(facts: Facts, policy: Policy) -> Results:
@@ -45,7 +44,7 @@ def is_recent(event: Event, facts: Facts, policy: Policy) -> bool:
     # A time before the boot that logged it is from a clock that was wrong.
     if when is None or host.now is None or host.booted_at is None or when < host.booted_at:
         return True
-    return host.now - when <= policy.thresholds.minor_xid_days * _DAY_S
+    return host.now - when <= policy.thresholds.minor_xid_days * DAY_S
 
 
 def _episode_finding(group: list[Episode], facts: Facts) -> Finding:
@@ -86,7 +85,7 @@ def _many_programs(episodes: list[Episode], facts: Facts, policy: Policy) -> Res
     events = [event for episode in episodes for event in episode.incident.events if event.code in APPLICATION_XIDS]
     for address in dict.fromkeys(event.bus_id for event in events):
         last = max(moment(event) for event in events if event.bus_id == address)
-        day = [event for event in events if abs(last - moment(event)) <= _DAY_S]
+        day = [event for event in events if abs(last - moment(event)) <= DAY_S]
         programs = {event.process: event.line for event in day if event.process}
         if 0 < policy.thresholds.app_xid_programs <= len(programs) and all(event.bus_id == address for event in day):
             detail = (

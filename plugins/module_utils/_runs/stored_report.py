@@ -25,7 +25,7 @@ class StoredReport:
     """Raises one of DAMAGE for a report that cannot be read."""
 
     def __init__(self, parent: str, run: Run) -> None:
-        self.run, self.folder, self.ended = run, os.path.join(parent, run.name), epoch_of(run.created)
+        self.run, self.folder, self.ended = run, os.path.join(parent, run.name), run.epoch
         self._path = os.path.join(self.folder, "report.json")
         self.head = self._read_head()
         if self.head["schema"] > _SCHEMA:

@@ -37,7 +37,6 @@ def read_loan(node: Node) -> Loan | None:
 
 def note_loan(node: Node, reason: str, job: str | None = None) -> None:
     path = node.path(own_file(node, _NOTE))
-    os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
     loan = Loan(reason, time.time(), job, node.read(_BOOT_ID))
     write_atomically(path, json.dumps({"format": 1, **loan._asdict()}).encode(), 0o600)
 

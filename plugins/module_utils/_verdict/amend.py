@@ -34,6 +34,11 @@ def status_of(findings: Iterable[FindingResult], unchecked: Iterable[UncheckedRe
     return "degraded" if any(strength(finding["action"]) > strength("fix_job") for finding in findings) else "healthy"
 
 
+def why_unread(verdict: Verdict) -> list[str]:
+    """The reasons of the gaps that keep a node from being called healthy."""
+    return [entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]]
+
+
 def add_findings(verdict: Verdict, more: list[FindingResult]) -> None:
     """Add what was found outside the node's own examination, as by the comparison with other nodes."""
     if not more:

@@ -9,6 +9,7 @@ from .._base.records import replaced
 from .._base.serialize import plain
 from .._base.vocabulary import area_check, strongest
 from .._catalogs.findings import kind_of
+from .._facts.ports import is_starting
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding
 from .._model.ledger import Ledger
@@ -43,8 +44,7 @@ class Look:
         found.sort(key=lambda finding: not kind_of(finding.id).from_log)
         self.facts = facts
         self.findings = apply_overrides(join_with_logged(found), policy)
-        uptime = facts.host.uptime_s
-        if uptime is not None and uptime < policy.thresholds.startup_grace_s:
+        if is_starting(facts, policy):
             self.findings = [_as_starting(finding) for finding in self.findings]
         self.unchecked = [r for r in results if isinstance(r, Unchecked)] + facts.unchecked
         self.unchecked += [

@@ -5,19 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from .._model.facts import Facts
-from .._model.ledger import DAY_S, FormerGpu, GpuRecord, Ledger
+from .._model.ledger import DAY_S, HOUR_S, FormerGpu, GpuRecord, Ledger
 from .._model.policy import Policy
 from .._parsers.gpu import Gpu
 from .ports import enter_ports
 
-_HOUR_S = 3600
 _TREND_DAYS = 90
 _MOST_FORMER_GPUS = 100
 
 
 def moment(facts: Facts) -> float:
     """Now; for saved output, the time of its last event."""
-    events = facts.kernel_log.events if facts.kernel_log else []
+    events = facts.events
     return facts.host.now or max((event.stamp.seconds or 0 for event in events), default=0)
 
 
@@ -36,7 +35,7 @@ def enter_hardware(ledger: Ledger, facts: Facts, policy: Policy) -> None:
             ledger.gpu_modules[gpu.bus_id] = gpu.module_id
         record.most_nvlinks_up = max(record.most_nvlinks_up, gpu.nvlinks_up or 0)
         sample = sample_of(gpu, now)
-        record.samples = with_sample(record.samples, sample, _HOUR_S, DAY_S)
+        record.samples = with_sample(record.samples, sample, HOUR_S, DAY_S)
         ledger.trend[gpu.uuid] = with_sample(ledger.trend.get(gpu.uuid, []), sample, DAY_S, (_TREND_DAYS + 1) * DAY_S)
     # A GPU that is lost on first contact tells its UUID only in the kernel log.
     for bus_id, uuid in (facts.kernel_log.uuids if facts.kernel_log and facts.live else {}).items():

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from .._catalogs.host_findings import BOOT_TO_DUMP_S, CRASH, DUMP_TO_BOOT_S, EDAC, HOST_MEMORY
+from .._catalogs.host_findings import BOOT_TO_DUMP_S, CRASH, EDAC, HOST_MEMORY, is_one_crash
 from .._model.facts import Facts
-from .._model.ledger import DAY_S, WHOLE_NODE, IncidentRecord, Ledger
+from .._model.ledger import DAY_S, HOUR_S, WHOLE_NODE, IncidentRecord, Ledger
 from .._model.policy import Policy
 from .._rules.crashes import Crash, crashes
 from .._rules.host_memory import lost_memory
 from .hardware import moment, with_sample
 from .holds import EVIDENCE_KEPT
 
-_HOUR_S = 3600
-
 
 def enter_host(ledger: Ledger, facts: Facts, policy: Policy) -> None:
     now = moment(facts)
     _enter_memory(ledger, facts, policy, now)
-    repairs = [entry.time for entry in ledger.recoveries if entry.step == "repair"]
-    since = max([now - policy.thresholds.repeat_days * DAY_S, *repairs])
+    since = max(now - policy.thresholds.repeat_days * DAY_S, ledger.repaired_at)
     for crash in crashes(facts, ledger):
         override = policy.overrides.get(crash.finding.id)
         # A node is often switched off and on while it is being built, before gpufleet first sees it.
@@ -36,7 +33,7 @@ def _enter_memory(ledger: Ledger, facts: Facts, policy: Policy, now: float) -> N
             ledger.dimm_slots = [slot for slot, size in memory.slots.items() if size]
     for edac in facts.readings.get(EDAC, ()):
         counts = {dimm.label or "": dimm.corrected for dimm in edac.errors}
-        ledger.edac_samples = with_sample(ledger.edac_samples, [now, counts], _HOUR_S, DAY_S)
+        ledger.edac_samples = with_sample(ledger.edac_samples, [now, counts], HOUR_S, DAY_S)
 
 
 def _enter_crash(ledger: Ledger, crash: Crash) -> None:
@@ -48,7 +45,7 @@ def _enter_crash(ledger: Ledger, crash: Crash) -> None:
             return
         # The dump and the boot after it are one crash, although they may not come to light in the same run.
         panic, boot = (new, old) if new.finding == "kernel.panic" else (old, new)
-        if old.finding != new.finding and -BOOT_TO_DUMP_S <= boot.time - panic.time <= DUMP_TO_BOOT_S:
+        if old.finding != new.finding and is_one_crash(panic.time, boot.time):
             old.finding, old.headline, old.evidence = panic.finding, panic.headline, panic.evidence
             return
     ledger.incidents.append(new)

@@ -20,7 +20,7 @@ from .._facts.kernel import sample_lines
 from .._model.facts import Facts
 from .._model.finding import Finding
 from .._model.format_1 import quarantining
-from .._model.ledger import WHOLE_NODE, Hold, IncidentRecord, Ledger, Recovery
+from .._model.ledger import BY_SOMEONE_ELSE, WHOLE_NODE, Hold, IncidentRecord, Ledger, Recovery
 from .._model.policy import Policy
 from .._model.subject import Subject
 from .._rules.episodes import Episode, judge_incidents
@@ -136,7 +136,7 @@ def _enter_boot(ledger: Ledger, facts: Facts) -> None:
         answer(ledger, "reboot", by_us=any(entry.remedy for entry in ours))
         if not ours:
             when = facts.host.booted_at or moment(facts)
-            ledger.recoveries.append(Recovery(when, "reboot", "by someone else", boot_id=ledger.boot_id))
+            ledger.recoveries.append(Recovery(when, "reboot", BY_SOMEONE_ELSE, boot_id=ledger.boot_id))
     ledger.boot_id = boot_id or ledger.boot_id
 
 
@@ -174,7 +174,7 @@ def _enter_episode(ledger: Ledger, facts: Facts, episode: Episode) -> tuple[Inci
     """Return its incident, and whether the episode has events that the ledger did not know."""
     events, lead, fault = episode.incident.events, episode.lead, fault_of(episode.id)
     bus_id = lead.bus_id if episode.incident.kind == "gpu" else None
-    first, last = (event.stamp.uptime_s or event.stamp.seconds or 0 for event in (events[0], events[-1]))
+    first, last = events[0].moment, events[-1].moment
     when = events[0].stamp.epoch or events[0].stamp.seconds or moment(facts)
     key = in_the_slot = _key(ledger, bus_id)
     if lead.boot and bus_id:  # the slot may have had another GPU then
@@ -203,18 +203,12 @@ def _enter_episode(ledger: Ledger, facts: Facts, episode: Episode) -> tuple[Inci
         decision, evidence = episode.decision, sample_lines(events, EVIDENCE_KEPT)
         known = IncidentRecord(key, fault, episode.id, decision.layer, decision.action, headline, when, when, boot_id)
         known.evidence = evidence
-        _add(ledger, known)
+        ledger.add_incident(known)
     is_news = known.log_span_s is None or last > known.log_span_s[1] + 1
     span = known.log_span_s or [first, last]
     known.log_span_s = [min(span[0], first), max(span[1], last)]
     known.answered_by = known.answered_by or episode.ended_by
     return known, is_news
-
-
-def _add(ledger: Ledger, new: IncidentRecord) -> None:
-    earlier = [old for old in ledger.incidents if (old.gpu, old.fault) == (new.gpu, new.fault)][-1:]
-    new.outlasted_remedy = any(old.answered_by_us and not old.retired for old in earlier)
-    ledger.incidents.append(new)
 
 
 def _was_reset(incident: IncidentRecord) -> bool:
@@ -229,7 +223,7 @@ def _enter_finding(ledger: Ledger, facts: Facts, finding: Finding) -> None:
     if not known and not kind.from_log:
         new = IncidentRecord(key, fault, finding.id, finding.layer, finding.action, finding.headline, now, now)
         new.boot_id, new.evidence = facts.host.boot_id, evidence
-        _add(ledger, new)
+        ledger.add_incident(new)
     for incident in known[-1:]:
         incident.repaired = False  # whatever was done, it is still there
         incident.last_seen, incident.action = now, max(incident.action, finding.action, key=strength)

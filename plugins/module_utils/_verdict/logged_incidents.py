@@ -29,9 +29,7 @@ def enter_logged(ledger: Ledger, facts: Facts, standing: list[Finding], policy: 
             known.log_span_s = new.log_span_s
             known.answered_by = known.answered_by or new.answered_by
             continue
-        earlier = [old for old in ledger.incidents if (old.gpu, old.fault) == (new.gpu, new.fault)][-1:]
-        new.outlasted_remedy = any(old.answered_by_us and not old.retired for old in earlier)
-        ledger.incidents.append(new)
+        ledger.add_incident(new)
         if facts.live and _still_needs_repair(fault, new, ledger):
             open_hold(ledger, hold_for(fault.finding, ledger, opened_by, moment(facts)))
 
@@ -41,7 +39,7 @@ def _incident(fault: LoggedFault, ledger: Ledger, facts: Facts) -> IncidentRecor
     began, ended = (event.stamp.epoch or event.stamp.seconds or moment(facts) for event in (first, last))
     about = (ledger.key_of(found.subject), fault_of(found.id), found.id, found.layer, fault.action, found.headline)
     incident = IncidentRecord(*about, began, ended, first.boot_id or (None if facts.live else str(first.boot)))
-    incident.log_span_s = [event.stamp.uptime_s or event.stamp.seconds or 0 for event in (first, last)]
+    incident.log_span_s = [first.moment, last.moment]
     incident.evidence, incident.answered_by = found.evidence[:EVIDENCE_KEPT], fault.ended_by
     incident.repaired, incident.retired = fault.ended_by == "repair", fault.ended_by in ("repair", "test")
     return incident

@@ -7,6 +7,7 @@ from typing import Collection, Literal, NamedTuple
 from .._catalogs.finding_kind import Remedy
 from .._catalogs.findings import fault_of, kind_of, remedy_for
 from .._model.results import FindingResult, HoldResult, Verdict
+from .amend import why_unread
 
 StepKind = Literal["start_fabric_manager", "reset", "reboot", "prove", "leave"]
 
@@ -36,7 +37,7 @@ def next_step(verdict: Verdict, consent: Consent, tried: Collection[str] = ()) -
     """`tried` holds the kinds of step that this run has spent. All else is in the verdict, so a new run goes on."""
     draining = [finding for finding in verdict["findings"] if finding["drain"]]
     showing = [finding for finding in draining if kind_of(finding["id"]).origin != "ledger"]
-    unread = [entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]]
+    unread = why_unread(verdict)
     if unread and not showing:
         return Step("leave", f"Its state is unknown ({unread[0]}).")
     holds = verdict["holds"]

@@ -5,12 +5,11 @@ from __future__ import annotations
 from .._base.records import replaced
 from .._facts.ports import details_of, fabric_ports, flaps_of, is_starting, record_of, vanished_ports
 from .._model.facts import Facts
-from .._model.ledger import Ledger
+from .._model.ledger import HOUR_S, Ledger
 from .._model.policy import Policy
 from .._model.port_record import PortRecord
 from .._parsers.infiniband import Port
 
-_HOUR_S = 3600
 _MOST_FLAP_ENTRIES = 24
 
 
@@ -26,7 +25,7 @@ def enter_ports(ledger: Ledger, facts: Facts, policy: Policy) -> None:
 def _updated(port: Port, facts: Facts, policy: Policy) -> PortRecord:
     old, now = record_of(port, facts.ledger), facts.host.now or 0
     record = replaced(old) if old else PortRecord(port.adapter, port.port, port.name)
-    if record.boot_id == facts.host.boot_id and now < (record.counted_at or 0) < now + _HOUR_S:
+    if record.boot_id == facts.host.boot_id and now < (record.counted_at or 0) < now + HOUR_S:
         return record  # this look is the older one; beyond an hour, the clock was set back
     if record.adapter_type != port.adapter_type:  # another kind of card has the slot
         record.widest = record.fastest_gts = None
@@ -40,10 +39,10 @@ def _updated(port: Port, facts: Facts, policy: Policy) -> PortRecord:
     if record.boot_id != facts.host.boot_id:
         record.boot_id, record.drops, record.counted_at, record.error_samples = facts.host.boot_id, None, None, []
     # The time is renewed only hourly, so that most looks need not write the ledger.
-    if port.drops is not None and (port.drops != record.drops or abs(now - (record.counted_at or 0)) >= _HOUR_S):
+    if port.drops is not None and (port.drops != record.drops or abs(now - (record.counted_at or 0)) >= HOUR_S):
         record.drops, record.counted_at = port.drops, now
     record.was_down = not port.active
     details, samples = details_of(facts).get(port.name), record.error_samples
-    if details and (not samples or abs(now - samples[-1][0]) >= _HOUR_S):
+    if details and (not samples or abs(now - samples[-1][0]) >= HOUR_S):
         record.error_samples = [*samples[-1:], [now, details.counters]]
     return record

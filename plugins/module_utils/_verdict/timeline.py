@@ -9,7 +9,7 @@ from .._base.capture import Capture
 from .._base.records import fresh, record
 from .._base.vocabulary import drains_by_default
 from .._catalogs.findings import LOST_GPU, NVSWITCH_FAULT, area_of, fault_of, kind_of
-from .._catalogs.host_findings import BOOT_TO_DUMP_S, CRASH, DUMP_TO_BOOT_S
+from .._catalogs.host_findings import CRASH, is_one_crash
 from .._facts.kernel import sample_lines
 from .._model.facts import Facts
 from .._model.ledger import Ledger
@@ -73,7 +73,7 @@ class Incident:
 
 
 def timeline(facts: Facts, ledger: Ledger, policy: Policy) -> list[Incident]:
-    events = facts.kernel_log.events if facts.kernel_log else []
+    events = facts.events
     boots = _boots(facts, events)
     logged = [one for one in (*_logged(facts, policy), *_other_logged(facts, policy)) if one.time]
     kills = (event for event in events if event.kind == "oom_kill" and event.stamp.epoch)
@@ -81,10 +81,10 @@ def timeline(facts: Facts, ledger: Ledger, policy: Policy) -> list[Incident]:
     found += [
         Incident(event.stamp.epoch or 0, OOM_KILL, "an OOM kill", "job", evidence=[event.line]) for event in kills
     ]
-    ours = [entry.time for entry in ledger.recoveries if entry.step == "reboot" and entry.detail != "by someone else"]
+    ours = ledger.own_reboot_times
     unasked = [at for at in boots if not any(0 < at - asked_at < 3600 for asked_at in ours)]
     for crash in [one for one in found if one.kind == BOOT]:  # it says more than "a boot" does
-        its_own = next((at for at in unasked if -BOOT_TO_DUMP_S <= at - crash.time <= DUMP_TO_BOOT_S), None)
+        its_own = next((at for at in unasked if is_one_crash(crash.time, at)), None)
         unasked = [at for at in unasked if at != its_own]
     found += [Incident(at, BOOT, "a boot", whole_node=True) for at in unasked]
     for incident in found:

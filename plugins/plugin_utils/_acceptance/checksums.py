@@ -21,7 +21,7 @@ def compare_checksums(nodes: Mapping[str, Verdict], least_peers: int) -> None:
             groups.setdefault(kind, []).append((results, checksum))
     for group in (group for group in groups.values() if len(group) >= least_peers):
         votes = [checksum["value"] for results, checksum in group if results["result"] == PASS]
-        usual = majority(votes, len(votes)) if len(votes) > 1 else None
+        usual = majority(votes) if len(votes) > 1 else None
         for results, checksum in group:
             if usual and results["result"] != FAIL:
                 _hold_against(checksum, usual, f"{votes.count(usual)} of {len(group)} like nodes")

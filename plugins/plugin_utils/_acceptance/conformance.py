@@ -21,6 +21,7 @@ from ...module_utils._load_tests.acceptance.results import (
 from ...module_utils._model.load_results import Comparison, Threshold
 from ...module_utils._model.policy import Expected
 from ...module_utils._model.results import FabricManagerFacts, FindingResult, PublishedFacts, Verdict
+from ...module_utils._verdict.amend import why_unread
 from .profiles import Profile
 from .verdicts import MIN_PEERS
 
@@ -265,7 +266,7 @@ def _health(node: Verdict, covered: tuple[str, ...]) -> Outcome:
     current = [finding for finding in _findings(node) if kind_of(finding["id"]).origin not in ("ledger", "fleet")]
     others = [finding for finding in current if finding["id"] not in (*covered, _PORT_INACTIVE)]
     found = [finding for finding in others if finding["drain"] or strength(finding["action"]) > strength("fix_job")]
-    unread = [entry["reason"] for entry in node["unchecked"] if entry["blocking"]]
+    unread = why_unread(node)
     count = len(found) if found or not unread else None
     outcome = judged(
         "conformance.findings",

@@ -18,7 +18,7 @@ def tell_the_ledgers(action: Any, task_vars: Any, excuses: Mapping[str, list[Exc
 
     def tell(host: str) -> None:
         node = OtherHost(action, task_vars, host)
-        own = {name: value for name in ("root", "timeout", "state_dir") if (value := node.setting(name)) is not None}
+        own = node.settings(("root", "timeout", "state_dir"))
         node.run("store_hold", {**own, "excuses": excuses[host]})
 
     in_processes(tell, list(excuses))

@@ -81,7 +81,7 @@ class NicRounds:
 
     def _call(self, host: str, **arguments: object) -> dict[str, Any]:
         node = self._hosts[host]
-        own = {name: value for name in _NODE_SETTINGS if (value := node.setting(name)) is not None}
+        own = node.settings(_NODE_SETTINGS)
         shared = {name: self._options[name] for name in ("search", "program")}
         return node.run("ib_write_bw", {**own, **shared, **arguments})
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ansible import constants
@@ -38,6 +38,10 @@ class OtherHost:
     def setting(self, name: str) -> Any:
         """The value that gpufleet_NAME has for this host."""
         return self._value(f"gpufleet_{name}")
+
+    def settings(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of them that are set."""
+        return {name: value for name in names if (value := self.setting(name)) not in (None, "")}
 
     def run(
         self, module: str, arguments: Mapping[str, object], become: bool = True, environment: object = None

@@ -25,7 +25,7 @@ class Turn:
         node = self._node
         arguments = {
             **self._proving(),
-            **self._settings(["reboot_timeout"]),
+            **self._node.settings(["reboot_timeout"]),
             "allow_reboot": is_true(node.setting("allow_reboot")),
             "wait": node.setting("job_wait_seconds") if self._scheduler.kind == "none" else 0,
         }
@@ -41,13 +41,13 @@ class Turn:
         node, results = self._node, []
         if reboot_owed:
             own = {"reason": "the ECC mode", "channel": self._channel}
-            results.append(node.run("node_reboot", {**self._settings([*_JUDGING, "reboot_timeout"]), **own}))
+            results.append(node.run("node_reboot", {**self._node.settings([*_JUDGING, "reboot_timeout"]), **own}))
             if has_failed(results) or "node" not in results[-1]:  # the latter where the scheduler said no
                 return results
-        verdict = node.run("node_triage", {**self._settings(_JUDGING), "pack_facts": True})
+        verdict = node.run("node_triage", {**self._node.settings(_JUDGING), "pack_facts": True})
         if verdict.get("status") not in ("healthy", "degraded") or verdict["holds"]:
             return [*results, {"msg": f"it is {verdict.get('status')}", **verdict, "failed": True, "done": []}]
-        mode = node.run("gpu_settings", {**self._settings(NODE_OPTIONS), "ecc": node.setting("ecc_enabled")})
+        mode = node.run("gpu_settings", {**self._node.settings(NODE_OPTIONS), "ecc": node.setting("ecc_enabled")})
         if has_failed([mode]) or mode["reboot_required"]:
             return [*results, {**mode, "failed": True}]
         return [*results, mode, resume(self._scheduler, node.name, self._name, ECC_REASON)]
@@ -55,7 +55,7 @@ class Turn:
     def _proving(self) -> dict[str, Any]:
         node = self._node
         return {
-            **self._settings([*_JUDGING, "soak_seconds"]),
+            **self._node.settings([*_JUDGING, "soak_seconds"]),
             "allow_reset": is_true(node.setting("allow_reset")),
             "node_name": node.name,
             "bug_report_timeout": 0 if node.setting("bundle") == "never" else node.setting("bug_report_timeout"),
@@ -65,10 +65,6 @@ class Turn:
             "note": node.setting("report_note") or "",
             "channel": self._channel,
         }
-
-    def _settings(self, names: Iterable[str]) -> dict[str, Any]:
-        values = {name: self._node.setting(name) for name in names}
-        return {name: value for name, value in values.items() if value not in (None, "")}
 
 
 def has_failed(results: Iterable[dict[str, Any]]) -> bool:

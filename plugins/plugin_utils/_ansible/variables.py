@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
-import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._base.consent import consent_text
@@ -16,6 +15,7 @@ from ...module_utils._model.policy import PolicyError, load_policy
 from ...module_utils._model.silence import silences_for
 from ...module_utils._schedulers.budget import limit_of
 from .._common.paths import ROOT
+from .._common.role_specs import role_spec
 from .._history import webhook
 from .._history.slices import WHY_NOT_SLICED, bad_name
 from .._jobs.failures.period import moment
@@ -136,10 +136,8 @@ _LIMITS: dict[str, Callable[[Any], str | None]] = {
 def load_specs() -> dict[str, Spec]:
     specs = {}
     for path in sorted(ROOT.glob("roles/*/meta/argument_specs.yml")):
-        document = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        for entry_point in document["argument_specs"].values():
-            for name, option in entry_point.get("options", {}).items():
-                specs[name] = {key: option[key] for key in _SPEC_KEYS if key in option}
+        for name, option in role_spec(path.parents[1].name).get("options", {}).items():
+            specs[name] = {key: option[key] for key in _SPEC_KEYS if key in option}
     return specs
 
 
@@ -164,7 +162,7 @@ def scheduler_disagreements(
     """`own` is what the task sees for the `first` host, whose values would otherwise decide for all."""
     only_looks = slicing != "never"
     loads_gpus = any(str(one.get("gpufleet_diag_level")) in ("2", "3", "4") for one in (own, *inventory.values()))
-    if only_looks and not loads_gpus:  # such a triage asks no scheduler, and may span clusters
+    if only_looks and not loads_gpus:  # such a triage changes nothing in a scheduler, and may span clusters
         return []
     found = []
     for name in _ONE_FOR_ALL:

@@ -20,7 +20,7 @@ from .cliques import alone_in_their_clique
 Slot = Optional[int]  # a GPU's index, or None for the node as a whole
 Readings = Mapping[Slot, Any]  # a number or a version; None if it was not read
 
-_MIN_NODES = 3
+MIN_NODES = 3
 
 # Faults, as the catalog's fault_of names them, that already explain why a node differs.
 _DRIVER = ("driver.hang", "driver.mismatch", "driver.not_loaded", "driver.library_missing")
@@ -143,7 +143,7 @@ def _majorities(readings: Iterable[Readings]) -> dict[Slot, tuple[Any, int, int]
     for slot, tally in votes.items():
         usual, count = tally.most_common(1)[0]
         total = sum(tally.values())
-        if total >= _MIN_NODES and count > total / 2:
+        if total >= MIN_NODES and count > total / 2:
             majorities[slot] = usual, count, total
     return majorities
 
@@ -162,7 +162,7 @@ def _hotter_than_peers(cohort: dict[str, Verdict], policies: Mapping[str, Policy
                 groups.setdefault((index, busy), {})[name] = temperature
     hot: dict[str, dict[Slot, str]] = {}
     for (slot, busy), degrees in groups.items():
-        if len(degrees) < _MIN_NODES:
+        if len(degrees) < MIN_NODES:
             continue
         median = statistics.median(degrees.values())
         for name, value in degrees.items():

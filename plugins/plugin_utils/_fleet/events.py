@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from typing import NamedTuple
 
 from ...module_utils._base.vocabulary import strongest
@@ -22,6 +21,7 @@ from ...module_utils._model.results import (
     SubjectResult,
     Verdict,
 )
+from ...module_utils._runs.stored_report import epoch_of
 from ...module_utils._verdict.amend import status_of
 from .comparison import add_fleet_finding
 
@@ -42,9 +42,7 @@ class Case(NamedTuple):
 
     @property
     def time(self) -> float | None:
-        return (
-            datetime.fromisoformat(self.incident["time"].replace("Z", "+00:00")).timestamp() if self.incident else None
-        )
+        return epoch_of(self.incident["time"]) if self.incident else None
 
 
 def settle_events(

@@ -19,6 +19,7 @@ from ...module_utils._model.policy import Expected
 from ...module_utils._model.results import GpuFacts, Verdict
 from ...module_utils._parsers.gpu import Gpu, Process
 from ...module_utils._schedulers.interface import SchedulerNode
+from ...module_utils._verdict.amend import why_unread
 from .._acceptance.conformance import Candidate, judge_conformance
 from .._acceptance.profiles import profile_for
 from .._acceptance.verdicts import FLEET_TOLERANCE_PERCENT
@@ -74,7 +75,7 @@ class Cluster(NamedTuple):
 def refusal(host: Host, cluster: Cluster, may_allocate: bool = False) -> str | None:
     """Idle GPUs are not enough: a scheduler must be holding jobs off, or give the node to the test alone."""
     node = host.node
-    unread = [entry["reason"] for entry in node["unchecked"] if entry["blocking"]]
+    unread = why_unread(node)
     if unread:
         return unread[0]
     if not node["facts"]["gpus"] or any(gpu["lost"] for gpu in node["facts"]["gpus"]):

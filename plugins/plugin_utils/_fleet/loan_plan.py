@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
-from datetime import datetime
 from typing import NamedTuple
 
 from ...module_utils._model.results import Verdict
+from ...module_utils._runs.stored_report import epoch_of
 from .._common.ordering import natural
 from .load_plan import Cluster, Host, refusal
 
@@ -46,6 +46,6 @@ def _candidate(host: str, node: Verdict, is_named: bool, now: float) -> Candidat
     ]
     warnings = [one["headline"] for one in node["findings"] if one["action"] in ("monitor", "service")]
     suspicion = [*incidents[-1:], *warnings, *(["in suspect_nodes"] if is_named else [])]
-    untested_s = now - (datetime.fromisoformat(tested.replace("Z", "+00:00")).timestamp() if tested else 0)
+    untested_s = now - (epoch_of(tested) if tested else 0)
     why = "; ".join([*suspicion[:1], f"last tested {tested}" if tested else "never tested under load"])
     return Candidate(host, why, bool(incidents), untested_s * (_SUSPECTS_WEIGHT if suspicion else 1))

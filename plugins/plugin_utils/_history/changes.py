@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import TypedDict
 
-from ...module_utils._base.vocabulary import strength
+from ...module_utils._base.vocabulary import NOT_THE_NODES_FAULT, strength
 from .._common.ordering import natural
 from .._common.report_types import Change, ChangeKind, Report
 from .node_view import DRIFT, UNKNOWN, Item, NodeView
 
 _HOLD = "history.hold"
-_QUIET_ACTIONS = ("none", "fix_job")
 _TOLD_APART_BY_GPUS = ("gpu", "node")  # one finding can name several GPUs, and is then about the node
 
 ChangeLists = dict[ChangeKind, list[Change]]
@@ -81,7 +80,7 @@ def _is_silenced(item: Item) -> bool:
 
 def _worth_telling(items: list[Item]) -> list[Item]:
     """Users' own mistakes are no news."""
-    return [item for item in items if item["id"] == UNKNOWN or item["action"] not in _QUIET_ACTIONS]
+    return [item for item in items if item["id"] == UNKNOWN or item["action"] not in NOT_THE_NODES_FAULT]
 
 
 def as_told(entries: Mapping[str, Entry], names: Container[str]) -> dict[str, Entry]:

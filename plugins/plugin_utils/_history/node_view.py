@@ -11,15 +11,16 @@ from typing import TypedDict
 
 from ...module_utils._base.vocabulary import Action, area_check
 from ...module_utils._catalogs.findings import area_of, kind_of
+from ...module_utils._model.policy import Policy
 from ...module_utils._model.results import FindingResult, SubjectResult
 from .._common.report_types import ChangeKind, Report
+from .._fleet.comparison import MIN_NODES
 from .._report.model import cause
 
 UNKNOWN, DRIFT = "node.unknown", "config.drift"
 
 _OF_ONE_TEST = ("all-reduce across nodes", "the job's GPUs")  # the node itself was read
-_LEAST_COMPARED = 3
-_BUSY_PERCENT = 50
+_BUSY_PERCENT = Policy().thresholds.busy_utilization_percent
 
 
 class _EveryItem(TypedDict):
@@ -131,7 +132,7 @@ class NodeView:
         hidden = any(source.hides(gap, item["id"]) for gap in new_gaps for source in SOURCES)
         area = area_of(item["id"])
         hidden = hidden or (area is not None and area_check(area) in self._unchecked)
-        few_peers = kind_of(item["id"]).origin == "fleet" and self._among < max(_LEAST_COMPARED, item["among"] / 2)
+        few_peers = kind_of(item["id"]).origin == "fleet" and self._among < max(MIN_NODES, item["among"] / 2)
         if self._blind or hidden or few_peers or not self._passed.issuperset(item["needs"]):
             return "not_checked"
         return "resolved"

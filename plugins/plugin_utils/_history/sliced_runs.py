@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import calendar
 import shutil
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -12,6 +10,7 @@ from typing import NamedTuple, TypedDict
 from ...module_utils._model.policy import Policy
 from ...module_utils._model.results import Verdict
 from ...module_utils._runs.archive_host import PARTS
+from ...module_utils._runs.stored_report import epoch_of
 from ...module_utils._verdict.conclude import unknown_node
 from .._common.report_types import BundleFile, NodeBundles
 from .._fleet.comparison import compare_fleet
@@ -61,7 +60,7 @@ def merge_parts(folder: Path, hosts: Iterable[str], fleet_size: int = 0) -> Merg
         failures.append(f"a slice failed: none stored a result for {len(lost)} of the nodes, among them {lost[0]}")
     began = min(report["began"] for __, report in parts)
     keys: MergedKeys = {"began": began, "bundles": bundles, "failures": failures, "notes": [note]}
-    return Merged(nodes, keys, calendar.timegm(time.strptime(began, "%Y-%m-%dT%H:%M:%SZ")) + 1)  # it was rounded down
+    return Merged(nodes, keys, epoch_of(began) + 1)  # it was rounded down
 
 
 def _move_into(file: BundleFile, folder: Path) -> BundleFile:

@@ -20,6 +20,7 @@ from ...module_utils._system.scratch import checksum
 from ...module_utils._verdict.conclude import unknown_node
 from .._common.escaping import file_name
 from .._common.report_types import BundleFile, NodeBundles, Report
+from .._fleet.results import NODE_KEYS
 from .._inspect.bug_report import sections
 from .._inspect.bug_report.facts import host_of
 from .._inspect.bug_report.sections import BugReport
@@ -33,7 +34,6 @@ from .._report.model import SCHEMA
 MAX_REPORT_BYTES = 1024**3
 # What every stored report has. A key that a later release adds must not be listed, or older reports would not open.
 _REPORT_KEYS = ("created", "playbook", "note", "actions")
-_VERDICT_KEYS = ("status", "action", "findings", "unchecked", "facts")
 _FACT_KEYS = (
     *("driver_version", "cuda_version", "gpus", "kernel_log_source", "xids", "sxids", "incidents", "oom_kills", "host"),
     *("kernel_driver", "pci", "topology", "infiniband_ports", "fabric_manager", "nvidia_persistenced", "dcgm"),
@@ -85,7 +85,7 @@ def _check_shape(report: Report) -> None:
         if key not in report:
             raise KeyError(key)
     for name, verdict in report["nodes"].items():
-        missing = [key for key in _VERDICT_KEYS if key not in verdict]
+        missing = [key for key in NODE_KEYS if key not in verdict]
         if not missing:
             missing = [key for key in _FACT_KEYS if key not in verdict["facts"]]
         if missing:
@@ -112,11 +112,17 @@ def bundles_of(folder: Path, report: Report, name: str) -> list[BundleFile]:
     return present
 
 
+def earlier_runs(folder: Path) -> Iterator[Path]:
+    """The runs before this one, newest first."""
+    earlier = (run for run in folder.parent.glob("2*") if run.name < folder.name)
+    return (run for run in sorted(earlier, reverse=True) if own_run(str(run)))
+
+
 def earlier_bundles(folder: Path, name: str) -> list[Path]:
     """The node's bundle from the newest earlier run that has one. A triage collects only once for each incident."""
-    for run in sorted((run for run in folder.parent.glob("2*") if run.name < folder.name), reverse=True):
+    for run in earlier_runs(folder):
         path = run / "bundles" / f"{file_name(name)}{SUFFIX}"
-        if own_run(str(run)) and path.is_file() and not path.is_symlink():
+        if path.is_file() and not path.is_symlink():
             return [path]
     return []
 

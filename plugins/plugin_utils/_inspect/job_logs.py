@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._base.serialize import plain
 from ...module_utils._catalogs.findings import KINDS
-from ...module_utils._catalogs.job_signatures import AMBIGUOUS, FAULT, OF_A_FAILED_GPU, SIGNATURES
+from ...module_utils._catalogs.job_signatures import AMBIGUOUS, FAULT, LONGEST_WATCHDOG_S, OF_A_FAILED_GPU, SIGNATURES
 from ...module_utils._jobs.hangs.answer import as_findings
 from ...module_utils._jobs.hangs.conclusion import ANY_HOST
 from ...module_utils._jobs.logs import times
@@ -19,7 +19,6 @@ from ...module_utils._verdict.timeline import SURVIVABLE_XIDS
 from .._common import runbooks
 
 _SLACK_S = 300
-_LONGEST_WATCHDOG_S = 1800
 _ZONE_STEP_S, _FURTHEST_ZONE_S = 3600, 14 * 3600
 _OF_THE_TOOLS = ("gpu-missing", "driver")
 _STOP_JOBS = ("reset_gpu", "reboot", "service", "rma")
@@ -95,7 +94,7 @@ def _fits(job: Diagnosis, incident: LoggedIncident) -> bool:
     later_s = times.seconds(job.time, near) - times.seconds(stamp, near)
     waited_s = 0.0
     if job.cause == "communication":
-        waited_s = (job.symptom and job.symptom.get("timeout_s")) or _LONGEST_WATCHDOG_S
+        waited_s = (job.symptom and job.symptom.get("timeout_s")) or LONGEST_WATCHDOG_S
     if -_SLACK_S <= later_s <= waited_s + _SLACK_S:
         return True
     # The two logs may be in different zones. Only a close fit then counts.

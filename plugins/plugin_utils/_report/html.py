@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup, escape
 
-from ...module_utils._base.vocabulary import Status
+from ...module_utils._base.vocabulary import NOT_THE_NODES_FAULT, Status
 from ...module_utils._catalogs.findings import kind_of
 from ...module_utils._load_tests.acceptance import failures
 from ...module_utils._load_tests.acceptance.results import STAGES
@@ -30,14 +30,12 @@ _TEMPLATES = Path(__file__).parent / "templates"
 _IN_FULL = 512  # nodes shown in full; more would make the page slow to open and to filter
 _IN_ORDER_OF_NAME = 64  # the tiles of a larger fleet come worst first, and scroll
 _WITH_READINGS = 64  # of those, the worst, which also show the facts of their other parts
-_NOT_THE_NODES_FAULT = ("none", "fix_job")
 
 
 class Cell(NamedTuple):
     """One GPU in the fleet grid."""
 
     status: Status
-    label: str
     hint: str
 
 
@@ -154,10 +152,10 @@ def cells(verdict: Verdict) -> list[Cell]:
     result = []
     for position, address in enumerate(sorted({*gpus, *on_bus, *blamed})):
         gpu = gpus.get(address)
-        findings = [f for f in verdict["findings"] if address in f["gpus"] and f["action"] not in _NOT_THE_NODES_FAULT]
+        findings = [f for f in verdict["findings"] if address in f["gpus"] and f["action"] not in NOT_THE_NODES_FAULT]
         status, reason = _state_of_gpu(findings, was_read=gpu is not None and verdict["status"] != "unknown")
         label = str(gpu["index"] if gpu and gpu["index"] is not None else position)
-        result.append(Cell(status, label, f"GPU {label}, {address}: {reason}"))
+        result.append(Cell(status, f"GPU {label}, {address}: {reason}"))
     return result
 
 
@@ -174,7 +172,7 @@ def _state_of_gpu(findings: list[FindingResult], was_read: bool) -> tuple[Status
 def _finding_status(finding: FindingResult) -> Status:
     if finding["drain"]:
         return "faulty"
-    return "healthy" if finding["action"] in _NOT_THE_NODES_FAULT else "degraded"
+    return "healthy" if finding["action"] in NOT_THE_NODES_FAULT else "degraded"
 
 
 def _short_cause(verdict: Verdict) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from ...module_utils._base.vocabulary import STATUSES, worst
 from ...module_utils._model.results import FindingResult, SchedulerState, Verdict
+from ...module_utils._verdict.amend import why_unread
 from .._acceptance.verdicts import summary, why_not_passed
 from .._common.ordering import natural, worst_first
 from .._common.report_types import ChangeKind, NodeActions, Report
@@ -98,7 +99,7 @@ def cause(verdict: Verdict) -> str:
     """Why the node has its status, in one line."""
     findings = verdict["findings"]
     if verdict["status"] == "unknown":
-        return next(entry["reason"] for entry in verdict["unchecked"] if entry["blocking"])
+        return why_unread(verdict)[0]
     if not findings:
         return "No finding but what is silenced." if verdict.get("silenced") else "No finding."
     more = f" (+{len(findings) - 1} more)" if len(findings) > 1 else ""

@@ -71,7 +71,7 @@ def _node(name: str, present: Present, past: Past, since: float, now: float, usu
     timeline = list(_stretches(spans, since, now))
     # A node that cannot be reached shows no GPU, and still has them.
     gpus = len(latest["gpus"]) if latest and latest["gpus"] else usual_gpus
-    lost_s = sum(epoch_of(one["until"]) - epoch_of(one["since"]) for one in timeline if _is_lost(one))
+    lost_s = sum(epoch_of(one["until"]) - epoch_of(one["since"]) for one in timeline if is_lost(one))
     node: NodeStatus = {
         "status": "unknown",
         "action": "none",
@@ -152,7 +152,7 @@ def _stretches(spans: Sequence[Span], since: float, now: float) -> Iterator[Stre
             yield {"since": first, "until": last, "status": span.status, "out": span.out}
 
 
-def _is_lost(stretch: Stretch) -> bool:
+def is_lost(stretch: Stretch) -> bool:
     return stretch["out"] or stretch["status"] == "faulty"
 
 

@@ -13,6 +13,7 @@ from .._report.html import template
 from .._report.model import SYMBOLS
 from .._report.plots import Axis
 from . import sections
+from .joining import is_lost
 from .status_types import FleetStatus, Happening, NodeStatus, Stretch
 
 FILE_NAME = "status.html"
@@ -118,7 +119,7 @@ def _fleet_trend(status: FleetStatus) -> list[Trend]:
         (epoch_of(stretch["since"]), epoch_of(stretch["until"]))
         for node in status["nodes"].values()
         for stretch in node["timeline"]
-        if stretch["out"] or stretch["status"] == "faulty"
+        if is_lost(stretch)
     ]
     since, now = epoch_of(status["since"]), epoch_of(status["created"])
     times = [since + (now - since) * step / _STEPS_IN_A_PLOT for step in range(1, _STEPS_IN_A_PLOT + 1)]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
-from ...module_utils._runs.folders import own_run
 from .._common.report_types import Report
-from .._history.stored_runs import load_report
+from .._history.stored_runs import earlier_runs, load_report
 from .._inspect.files import UnreadableFileError
 from .._report.html import certificate_path, render_certificate
 from .scrubbing import Scrubber
@@ -17,9 +16,8 @@ def certifying_report(folder: Path | None, report: Report, name: str) -> Report 
     """This run's if it tested the node, else that of the newest earlier run that did."""
     if "acceptance" in report["nodes"][name]:
         return report
-    earlier = [run for run in folder.parent.glob("2*") if run.name < folder.name] if folder else []
-    for run in sorted(earlier, reverse=True):
-        if own_run(str(run)) and (run / certificate_path(name)).is_file():
+    for run in earlier_runs(folder) if folder else ():
+        if (run / certificate_path(name)).is_file():
             with contextlib.suppress(UnreadableFileError):
                 older = load_report(run)[1]
                 if name in older["nodes"] and "acceptance" in older["nodes"][name]:

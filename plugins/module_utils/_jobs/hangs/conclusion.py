@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Mapping, NamedTuple, Sequence
 
-from ..._base.vocabulary import drains_by_default
+from ..._base.vocabulary import NOT_THE_NODES_FAULT, drains_by_default
 from ..._catalogs.findings import kind_of
 from ..._catalogs.hang_kinds import HANG_KINDS, HangKind
 from ..._model.hang_results import Culprit, Hang, JobLook, MissingSource
@@ -81,7 +81,7 @@ def _reason(evidence: Evidence, blame: Blame, findings: Findings) -> Reason | No
     def explains(host: str, finding: FindingResult) -> bool:
         kind = kind_of(finding["id"])
         part = "gpu" if finding["gpus"] else kind.part
-        if kind.origin != "triage" or part not in parts or finding["action"] in ("none", "fix_job"):
+        if kind.origin != "triage" or part not in parts or finding["action"] in NOT_THE_NODES_FAULT:
             return False
         if kind.survivable or kind.starting:
             return False

@@ -64,7 +64,7 @@ class Diagnosis:
 def diagnose(scanner: Scanner, window: Window | None = None, findings: Findings | None = None) -> Diagnosis:
     """`findings` are those of the job's nodes, which may explain a hang."""
     result, snapshots = _from_the_messages(scanner, window), scanner.snapshots
-    if window and {scanner.files[place][0] for place in window.shared_files}.intersection(snapshots.files):
+    if window and {scanner.files[place] for place in window.shared_files}.intersection(snapshots.files):
         snapshots = Evidence()  # a later run has overwritten them
     for key, value in hang_keys(plain(result), snapshots, scanner.ranks, findings or {}).items():
         setattr(result, key, value)
@@ -77,7 +77,7 @@ def _from_the_messages(scanner: Scanner, window: Window | None) -> Diagnosis:
     run = last_run(every, clock)
     failure = fatal(run, clock, scanner.steps)
     notices = [one for one in _having(run, NOTICE) if one.row.next_step]
-    result = Diagnosis(files=[name for name, __ in scanner.files], socket_fallback=scanner.ranks.socket_fallback)
+    result = Diagnosis(files=list(scanner.files), socket_fallback=scanner.ranks.socket_fallback)
     undated = (one for one in _having(every, FAULT) if not one.time and not clock.may_be_the_jobs(one))
     result.left_out = sorted({one.signature for one in undated})
     if result.socket_fallback:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import glob
 import itertools
 import os
 import pwd
@@ -48,9 +47,7 @@ def read_logs(
 
 
 def _matches(node: Node, patterns: Sequence[str]) -> list[str]:
-    root = node.path("")
-    paths = (glob.glob(glob.escape(root) + os.path.normpath(pattern).lstrip("/")) for pattern in patterns)
-    return sorted({"/" + path[len(root) :] for matched in paths for path in matched})
+    return sorted({path for pattern in patterns for path in node.matching(os.path.normpath(pattern))})
 
 
 def _read_one(node: Node, path: str, found: Found, owner: int | None, since: float) -> None:

@@ -76,7 +76,7 @@ class Scanner:
         self.catalog = Catalog(of_the_site)
         self.ranks = ranks.Ranks()
         self.snapshots = Evidence()  # the dumps and stacks among the files
-        self.files: list[tuple[str, int]] = []  # name, size
+        self.files: list[str] = []
         self.steps: list[int] = []  # each file's lines of progress
         self.recognised = False  # it looks like a job's output, whether or not anything failed
         self._sieve = sieve.Sieve(self.catalog.texts)
@@ -86,7 +86,7 @@ class Scanner:
 
     def _begin_file(self) -> None:
         self._pending: list[bytes] = []
-        self._pending_bytes = self._size = self._position = self._steps = 0
+        self._pending_bytes = self._position = self._steps = 0
         self._previous, self._starts = b"", Starts()
         self._announced: dict[int, Form] = {}  # by line number
         self._ignoring: dict[int | None, int] = {}  # by rank: the line that says that Python ignores an exception
@@ -99,7 +99,6 @@ class Scanner:
         return [by_place[place] for place in sorted(by_place)]
 
     def write(self, data: bytes) -> None:
-        self._size += len(data)
         for start in range(0, len(data), _BLOCK):
             self._pending.append(data[start : start + _BLOCK])
             self._pending_bytes += len(self._pending[-1])
@@ -109,7 +108,7 @@ class Scanner:
     def end_file(self, name: str) -> None:
         self._search(b"".join(self._pending), b"")
         self.ranks.end_file()
-        self.files.append((name, self._size))
+        self.files.append(name)
         self.steps.append(self._steps)
         self._begin_file()
 

@@ -61,14 +61,14 @@ def _own_checksums(runs: Sequence[Run]) -> dict[str, str]:
     found = {}
     for name in dict.fromkeys(name for run in runs for name in run.products):
         firsts = [run.products[name].checksums[0] for run in runs if name in run.products]
-        usual = majority(firsts, len(firsts))
+        usual = majority(firsts)
         if usual:
             found[name] = usual
     return found
 
 
-def majority(values: Sequence[str], voters: int) -> str | None:
-    return next((value for value, count in Counter(values).items() if 2 * count > voters), None)
+def majority(values: Sequence[str]) -> str | None:
+    return next((value for value, count in Counter(values).items() if 2 * count > len(values)), None)
 
 
 def _agreed(runs: Runs) -> dict[str, str | None]:
@@ -76,7 +76,7 @@ def _agreed(runs: Runs) -> dict[str, str | None]:
     own = [_own_checksums(of_one_gpu) for of_one_gpu in runs.values()]
     types = dict.fromkeys(name for of_one_gpu in runs.values() for run in of_one_gpu for name in run.products)
     votes = {name: [one[name] for one in own if name in one] for name in types}
-    return {name: majority(cast, len(cast)) for name, cast in votes.items()}
+    return {name: majority(cast) for name, cast in votes.items()}
 
 
 def _mishaps(runs: Runs) -> dict[str, list[str]]:

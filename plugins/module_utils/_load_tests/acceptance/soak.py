@@ -16,6 +16,7 @@ from ..._parsers.gpu import Gpu
 from ..._probes import dcgm, smi
 from ..._system.detached import Say
 from ..._system.node import Node
+from .diagnostic import judge_diag
 from .results import FAIL, INCOMPLETE, SLOWDOWNS, Outcome, judged
 
 LEAST_INTERVAL_S = 0.5
@@ -58,6 +59,10 @@ def run_soak(node: Node, seconds: float, say: Say) -> tuple[Capture, list[Sample
         done.set()
     sampler.join()
     return capture, [sample for sample in samples if sample.gpus]
+
+
+def judge_load(capture: Capture, gpus: list[Gpu], policy: Policy) -> Outcome:
+    return judge_diag("soak.load", "dcgmi diag, targeted power", capture, gpus, policy, tests_memory=False)
 
 
 def soak_view(samples: list[Sample], gpus: list[Gpu]) -> Soak:

@@ -16,13 +16,14 @@ from ..._model.ledger import Hold
 from ..._model.load_results import AcceptanceTest, Soak, Threshold
 from ..._model.policy import Policy
 from ..._model.results import Verdict
-from ..._operations.common import operating
+from ..._operations.common import operating, why_still_busy
 from ..._probes import dcgm, smi
 from ..._sources.dcgm import DCGM
 from ..._system import ledger_store
 from ..._system.detached import Say
 from ..._system.node import Captures, Node, NotClearedError
 from ..._triage.examination import Examination
+from ..._verdict.amend import why_unread
 from ..._verdict.holds import close_holds, open_hold
 from ..._verdict.snapshot import pack
 from .. import benchmarks
@@ -47,7 +48,6 @@ from .results import (
 
 _MEASUREMENTS = 2
 _LEAST_SHORT_LEVEL = 2  # the first that tests the memory
-_SETTLE_S = 20  # for our own load to leave the GPUs' readings
 
 
 class Request(NamedTuple):
@@ -167,14 +167,12 @@ class _Run:
         return None
 
     def _why_not_idle(self) -> str | None:
-        deadline = time.monotonic() + min(_SETTLE_S, self._node.timeout)
-        while True:
+        def read() -> Facts:
             facts = Facts(live=True)
             read_smi(facts, smi.probe_report(self._node))
-            reason = refusal(facts)
-            if not reason or facts.smi_hang or time.monotonic() >= deadline:
-                return reason
-            time.sleep(1)
+            return facts
+
+        return why_still_busy(self._node, read, refusal)
 
     def _compute(self) -> list[Outcome]:
         request, gpus = self._request, self._gpus
@@ -246,8 +244,7 @@ class _Run:
             return [not_run("soak", "gpufleet_soak_seconds is 0")]
         capture, samples = soak.run_soak(self._node, seconds, self._say)
         self._captures["soak"] = capture
-        name = "dcgmi diag, targeted power"
-        load = judge_diag("soak.load", name, capture, self._gpus, self._policy, tests_memory=False)
+        load = soak.judge_load(capture, self._gpus, self._policy)
         if not capture.argv:
             return [load]
         self._soak = soak.soak_view(samples, self._gpus)
@@ -262,7 +259,7 @@ def _state_afterwards(verdict: Verdict, outcomes: list[Outcome]) -> Outcome:
     found = [one for one in verdict["findings"] if one["drain"] and kind_of(one["id"]).origin != "ledger"]
     if any(outcome.result == FAIL for outcome in outcomes):
         found = [finding for finding in found if finding["id"] not in DCGM.findings]
-    unread = [entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]]
+    unread = why_unread(verdict)
     count = len(found) if found or not unread else None
     outcome = judged("errors.findings", "Faults afterwards", count, "<=", ZERO_BY_POLICY)
     outcome.detail = " ".join(finding["summary"] for finding in found[:4]) or next(iter(unread), None)

@@ -15,6 +15,7 @@ from ....module_utils._catalogs.job_signatures import (
     ENDING,
     EXCEPTION,
     FAULT,
+    LONGEST_WATCHDOG_S,
     NOT_A_NUMBER,
     OF_A_FAILED_GPU,
     OUT_OF_MEMORY,
@@ -32,7 +33,6 @@ from .records import IncidentIndex, Records
 DEFAULT_SKEW_S = 120
 NODE_FAILURES = ("slurm_node_failure", NODE_LOST)
 TIME_LIMITS = ("slurm_time_limit", DEADLINE)
-_LONGEST_WATCHDOG_S = 1800  # PyTorch's default before 2.2; since then it is 600
 _RETRIES_S = 120  # before NCCL gives a connection up
 _WINDING_DOWN_S = 300  # from the first error to the job's end; also SlurmdTimeout's default
 _NOTICED_WITHIN_S = 1200  # by an Epilog, a health check or a scheduled triage
@@ -123,7 +123,7 @@ class _Case:
         verdict.seen = min(self._epochs, key=lambda epoch: abs(epoch - anchor), default=None)
         began = incident.time if incident and incident.kind == FATAL else (verdict.seen or end) - waited
         verdict.began = min(max(began, job.start), end)
-        around = self._index.between(job.hosts, verdict.began - _LONGEST_WATCHDOG_S, end + self._skew_s)
+        around = self._index.between(job.hosts, verdict.began - LONGEST_WATCHDOG_S, end + self._skew_s)
         verdict.nearby = [one for one in around if one is not incident and one.time >= job.start][-4:]
         nodes = self._records.nodes
         verdict.unread = [host for host in job.hosts if not (host in nodes and nodes[host].covers(verdict.began))]
@@ -133,7 +133,7 @@ class _Case:
         """Running out of memory is the user's failure, even if an incident happened at the same time."""
         job = self._job
         if self._signature in OUT_OF_MEMORY:
-            long_before = self._epochs and self._end - max(self._epochs) > _LONGEST_WATCHDOG_S
+            long_before = self._epochs and self._end - max(self._epochs) > LONGEST_WATCHDOG_S
             if job.state == "NODE_FAIL":
                 return None if long_before else Attribution(job, "user", confidence="low")
             return Attribution(job, "user", confidence="high")
@@ -148,7 +148,7 @@ class _Case:
         reported = self._log.get("details", {}).get("failed_node") or job.failed_node
         named = own_host(job, reported) or (job.hosts[0] if len(job.hosts) == 1 else None)
         named = job.failed_node if self._pod_ending else named  # that of a launcher is none of its hosts
-        first = max(job.start, end - _LONGEST_WATCHDOG_S) - self._skew_s
+        first = max(job.start, end - LONGEST_WATCHDOG_S) - self._skew_s
         found = list(self._index.between([named] if named else job.hosts, first, end + _BOOT_WITHIN_S))
         faults = [one for one in found if one.kind == FATAL and not one.survivable and one.time <= end + self._skew_s]
         boots = [one for one in found if one.kind == BOOT]
@@ -303,7 +303,7 @@ class _Case:
             return _RETRIES_S
         if self._role in (FAULT, EXCEPTION):
             return _RETRIES_S
-        return (self._timeout_s or _LONGEST_WATCHDOG_S) + _RETRIES_S
+        return (self._timeout_s or LONGEST_WATCHDOG_S) + _RETRIES_S
 
     def _window_start(self) -> float:
         hang_s = self._timeout_s if self._role == FAULT and self._timeout_s else 0

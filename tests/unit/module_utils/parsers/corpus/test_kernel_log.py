@@ -40,5 +40,3 @@ def test_kernel_log(text, expected):
         assert [e for e in events("xid") if e.code == 154][-1].text.endswith(f"({expected['recovery_action']})")
     if "gpu_uuid" in expected:
         assert ([*log.uuids.values()], [*log.serials.values()]) == ([expected["gpu_uuid"]], [expected["serial"]])
-    if "mig_gpu_instance_first_line" in expected:
-        assert log.events[0].mig_instance == expected["mig_gpu_instance_first_line"]
