@@ -176,6 +176,8 @@ class Slurm(Stack):
                 until(lambda name=name: "reboot" not in self.complete_states()[name], f"{name} to come back")
             elif "reboot" in state:
                 self.call("scontrol", "cancel_reboot", name)
+                # Slurm 22.05 has now dropped any drain, but gives the node no job until it is resumed.
+                self.call("scontrol", "update", f"NodeName={name}", "State=DRAIN", "Reason=to be resumed")
         self.call("scancel", "--user=root")
         for name in self.out():
             self.call("scontrol", "update", f"NodeName={name}", "State=RESUME")
