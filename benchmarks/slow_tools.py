@@ -30,7 +30,10 @@ def main() -> None:
         seconds = time.perf_counter() - started
     took = {name: capture.duration_s for name, capture in examination.captures.items() if capture.argv}
     # nvidia-smi is first called alone, in case the driver hangs.
-    chain_s = took["smi"] + max(took[name] for name in _AFTER_THE_REPORT)
+    gpus_s = took["smi"] + max(took[name] for name in _AFTER_THE_REPORT)
+    bmc_s = sum(spent for name, spent in took.items() if name.startswith("bmc_"))  # it answers one request at a time
+    chain_s = max(gpus_s, bmc_s)
+    print(f"the GPUs' chain takes {gpus_s:.2f} s, and the BMC's {bmc_s:.2f} s")
     print(f"{len(took)} commands take {sum(took.values()):.2f} s in all, and their slowest chain {chain_s:.2f} s")
     shares = f"{seconds / sum(took.values()):.2f} of the sum, {seconds / chain_s:.2f} of the chain"
     print(f"the node takes {seconds:.2f} s: {shares}")

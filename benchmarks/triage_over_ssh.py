@@ -19,15 +19,6 @@ from gpufleet_sim._fleet import create
 from .measuring import PLAYBOOKS, Measured, require, require_all_healthy, succeeding
 from .ssh_fleet import over_ssh
 
-_FILES = {
-    "processes": "/proc",
-    "host": "/proc/sys",
-    "driver": "/proc/driver",
-    "fm_log": "/var/log/fabricmanager.log",
-    "pci": "/sys/bus/pci",
-    "infiniband": "/sys/class/infiniband",
-}
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -75,12 +66,13 @@ def main() -> None:
 def _command_tasks(node: Path) -> list[dict[str, object]]:
     """One for each probe. Those that read files get a single grep each, which flatters the playbook."""
     tasks: list[dict[str, object]] = []
-    for name, capture in Examination(Node(str(node / "root"), [str(node / "bin")]), Policy(), 1).captures.items():
+    for capture in Examination(Node(str(node / "root"), [str(node / "bin")]), Policy(), 1).captures.values():
         if capture.argv:
             argv = [f"{{{{ gpufleet_tool_path[0] }}}}/{Path(capture.argv[0]).name}", *capture.argv[1:]]
         else:
-            argv = ["grep", "-rs", "", f"{{{{ gpufleet_root }}}}{_FILES[name]}"]
-        tasks.append({"ansible.builtin.command": {"argv": argv}, "register": name, "failed_when": f"{name}.rc > 1"})
+            argv = ["grep", "-rs", "", f"{{{{ gpufleet_root }}}}/{capture.source}"]
+        fails = "probe.rc > 1" if capture.argv else "probe.stderr | length > 0"  # a healthy node lacks some files
+        tasks.append({"ansible.builtin.command": {"argv": argv}, "register": "probe", "failed_when": fails})
     return tasks
 
 
