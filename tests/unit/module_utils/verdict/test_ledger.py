@@ -227,23 +227,10 @@ def test_the_ledger_is_bounded(sim, monkeypatch):
     assert len(json.loads(path(node).read_text())["incidents"]) == 5
 
 
-def test_tmpfs_is_warned_of(sim):
-    assert "tmpfs" in reasons(
-        sim()
-        .write("proc/1/mountinfo", "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:9 / /var/lib rw - tmpfs tmpfs rw\n")
-        .check()
-    )
-    assert (
-        reasons(
-            sim()
-            .write(
-                "proc/1/mountinfo",
-                "1 0 0:9 / / rw - tmpfs tmpfs rw\n2 1 8:1 / /var/lib/gpufleet rw - ext4 /dev/sda1 rw\n",
-            )
-            .check()
-        )
-        == ""
-    )
+@pytest.mark.parametrize(("outer", "inner", "is_warned_of"), [("ext4", "tmpfs", True), ("tmpfs", "ext4", False)])
+def test_tmpfs_is_warned_of(sim, outer, inner, is_warned_of):
+    table = f"1 0 8:1 / / rw - {outer} a rw\n2 1 8:2 / /var/lib rw - {inner} b rw\n"
+    assert ("is on tmpfs" in reasons(sim().write("proc/1/mountinfo", table).check())) == is_warned_of
 
 
 def test_triage_runs_no_diagnostic_on_a_locked_node(sim):
