@@ -70,7 +70,7 @@ def _command_tasks(node: Path) -> list[dict[str, object]]:
         if capture.argv:
             argv = [f"{{{{ gpufleet_tool_path[0] }}}}/{Path(capture.argv[0]).name}", *capture.argv[1:]]
         else:
-            argv = ["grep", "-rs", "", f"{{{{ gpufleet_root }}}}/{capture.source}"]
+            argv = ["grep", "-rsI", "", f"{{{{ gpufleet_root }}}}/{capture.source}"]
         fails = "probe.rc > 1" if capture.argv else "probe.stderr | length > 0"  # a healthy node lacks some files
         tasks.append({"ansible.builtin.command": {"argv": argv}, "register": "probe", "failed_when": fails})
     return tasks
