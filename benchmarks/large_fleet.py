@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -18,19 +19,28 @@ from gpufleet_sim._fleet import create
 from .measuring import PLAYBOOKS, require, require_all_healthy
 from .ssh_fleet import family, over_ssh
 
+_BASELINE_RUNS = 2
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, nargs="+", default=[32, 320, 1024])
-    first = None
-    for count in parser.parse_args().nodes:
-        seconds, peak_mb = _triage(count)
-        first = first or seconds / count
-        figures = f"{seconds:.1f} s, {seconds / count / first:.2f} times as long for each, controller {peak_mb:.0f} MB"
-        print(f"{count} simulated nodes over SSH: {figures}", flush=True)
+    parser.add_argument("--nodes", type=int, nargs="+", default=[32, 320, 1024], help="the first is the baseline")
+    few, *larger = parser.parse_args().nodes
+    before = _baseline(few)
+    for count in larger:
+        seconds = _triage(count)
+        after = _baseline(few)
+        ratio = (seconds / count) / (statistics.fmean(before + after) / few)
+        print(f"{count} nodes against {few}: {ratio:.2f} times as long for each", flush=True)
+        before = after
 
 
-def _triage(count: int) -> tuple[float, float]:
+def _baseline(count: int) -> list[float]:
+    """A large run lasts minutes, in which the machine's speed drifts. So several small ones stand on either side."""
+    return [_triage(count) for __ in range(_BASELINE_RUNS)]
+
+
+def _triage(count: int) -> float:
     """With new connections, as a schedule makes them: at 1,024 nodes none would outlast a first round anyway."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         local, reports, peak_mb = create(Path(scratch, "fleet"), count), Path(scratch, "reports"), 0.0
@@ -47,7 +57,8 @@ def _triage(count: int) -> tuple[float, float]:
             seconds = time.perf_counter() - started
         require(not run.returncode, "the triage failed")
         require_all_healthy(reports, count)
-    return seconds, peak_mb
+    print(f"{count} simulated nodes over SSH: {seconds:.1f} s, controller {peak_mb:.0f} MB", flush=True)
+    return seconds
 
 
 def _share_mb(pid: int) -> float:
