@@ -21,7 +21,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._ansible.engi
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.report_types import Report
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._history.changes import Entry, track
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import build_report
-from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.store import as_json, write_text
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.store import write_json
 
 _MOST_EPISODES = 4
 
@@ -67,7 +67,7 @@ def store(parent: Path, report: Report, created: str, same_as: Path | None = Non
     if same_as:
         os.link(same_as / "report.json", folder / "report.json")
     else:
-        write_text(folder / "report.json", as_json(report))
+        write_json(folder, report)
     well = [name for name, verdict in report["nodes"].items() if verdict["status"] in ("healthy", "degraded")]
     folders.mark(str(folder), folders.Run(folder.name, "triage", created, True, ["report.json"], [], well), False)
     return folder

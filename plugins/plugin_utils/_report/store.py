@@ -17,6 +17,7 @@ from .html import certificate_path, render_certificate, render_html
 from .junit import render_junit
 from .markdown import render_markdown
 
+_READABLE = 0o666  # less the umask
 # What it takes to reach and judge a node again. Passwords, and arguments that can hold them, stay out.
 COPIED_VARIABLES = (
     *("ansible_host", "ansible_port", "ansible_user", "ansible_connection", "ansible_become"),
@@ -69,7 +70,7 @@ def write_run(folder: Path, report: Report, host_variables: Mapping[str, Mapping
 
 def write_report(folder: Path, report: Report) -> list[str]:
     """Return the files' names."""
-    write_text(folder / "report.json", as_json(report))  # first, in case a page fails
+    write_json(folder, report)  # first, in case a page fails
     texts = {"report.md": render_markdown(report), "report.html": render_html(report)}
     if report["acceptance"]:
         (folder / "certificates").mkdir(exist_ok=True)
@@ -81,19 +82,21 @@ def write_report(folder: Path, report: Report) -> list[str]:
     return ["report.json", *texts]
 
 
-def as_json(report: Report) -> str:
+def write_json(folder: Path, report: Report) -> None:
     """One line for each node, because indenting them would take longer than all the rest of the report.
 
-    They come last, so that the status can stop reading before them.
+    They come last, so that the status can stop reading before them. A large fleet's text is never in memory as a whole.
     """
     head = json.dumps({key: value for key, value in report.items() if key != "nodes"}, indent=1)
-    nodes = (
-        f"  {json.dumps(name)}: {json.dumps(node, separators=(',', ':'))}" for name, node in report["nodes"].items()
-    )
-    return "".join([head[:-2], ',\n "nodes": {\n', ",\n".join(nodes), "\n }\n}\n"])
+    with replacing(str(folder.absolute() / "report.json"), _READABLE, sync=False) as file:
+        file.write(f'{head[:-2]},\n "nodes": {{\n'.encode())
+        for place, (name, node) in enumerate(report["nodes"].items()):
+            comma = ",\n" if place else ""
+            file.write(f"{comma}  {json.dumps(name)}: {json.dumps(node, separators=(',', ':'))}".encode())
+        file.write(b"\n }\n}\n")
 
 
-def write_text(path: Path, text: str, mode: int = 0o666) -> None:
+def write_text(path: Path, text: str, mode: int = _READABLE) -> None:
     """Does not wait for the disk, since one run may write thousands of certificates."""
     with replacing(str(path.absolute()), mode, sync=False) as file:
         file.write(text.encode())
