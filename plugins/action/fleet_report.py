@@ -12,6 +12,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._base.vocabulary import STATUSES, Status
+from ..module_utils._model.policy import Policy
 from ..module_utils._model.results import Verdict
 from ..module_utils._parsers.log_stamps import iso_time
 from ..plugin_utils._ansible.play import hostvars_of, result_of, why_out_of_step
@@ -22,7 +23,7 @@ from ..plugin_utils._ansible.webhook_sender import post_json
 from ..plugin_utils._common.report_types import Report
 from ..plugin_utils._fleet.bundles import gather_bundles, read_receipts
 from ..plugin_utils._fleet.play import JudgedPlay, added_findings, has_evidence, is_due, judge_play
-from ..plugin_utils._fleet.results import fleet_size_of
+from ..plugin_utils._fleet.results import fleet_size_of, policies_in
 from ..plugin_utils._fleet.steps_taken import flatten
 from ..plugin_utils._fleet.task_results import TaskResult
 from ..plugin_utils._history import webhook
@@ -120,7 +121,7 @@ class ActionModule(ActionBase):
                 of_every_node = options["bundle"] == "always"
                 report["bundles"] = gather_bundles(triaged, self._collected(due), steps, folder, of_every_node)
             if report["finished"]:
-                result = self._finish(report, folder, began)
+                result = self._finish(report, folder, began, policies_in(triaged))
                 if play.excuses and options["playbook"] in _WRITING_LEDGERS:
                     from ..plugin_utils._ansible.fleet_excuses import tell_the_ledgers  # late, since it is rare
 
@@ -155,7 +156,7 @@ class ActionModule(ActionBase):
         report["began"], report["bundles"] = merged.keys["began"], merged.keys["bundles"]
         report["failures"], report["notes"] = merged.keys["failures"], merged.keys["notes"]
         add_scheduler(report, *scheduler_states(self, self._variables, self._hostvars))
-        return self._finish(report, folder, merged.began)
+        return self._finish(report, folder, merged.began, merged.policies)
 
     def _new_report(self, nodes: dict[str, Verdict], began: float | None) -> Report:
         options = self._options
@@ -201,11 +202,14 @@ class ActionModule(ActionBase):
             return native(self._variables.get(name))
         return next(flatten([self._options["earlier_runs"]]), None)
 
-    def _finish(self, report: Report, folder: Path, began: float | None) -> dict[str, object]:
+    def _finish(
+        self, report: Report, folder: Path, began: float | None, policies: dict[str, Policy]
+    ) -> dict[str, object]:
         options, variables = self._options, self._variables
         follow_up = None
         if not options["part_of"]:
-            follow_up = FollowUp(report, folder, self._earlier_runs(), set(variables["groups"]["all"]), began)
+            inventory = set(variables["groups"]["all"])
+            follow_up = FollowUp(report, folder, self._earlier_runs(), inventory, began, policies)
         result = self._write(report, folder)
         # Read here, and not taken as an option, because Ansible logs those.
         given = native(self._templar.template(variables.get(webhook.VARIABLE)))

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 from typing import TypedDict
 
 from ...module_utils._base.vocabulary import NOT_THE_NODES_FAULT, strength
+from ...module_utils._model.policy import Policy
 from .._common.ordering import natural
 from .._common.report_types import Change, ChangeKind, Report
 from .node_view import DRIFT, UNKNOWN, Item, NodeView
@@ -25,11 +26,17 @@ class Entry(TypedDict):
 
 
 def track(
-    report: Report, earlier: Mapping[str, Entry], inventory: Container[str], began: float, now: float
+    report: Report,
+    earlier: Mapping[str, Entry],
+    inventory: Container[str],
+    began: float,
+    now: float,
+    policies: Mapping[str, Policy] | None = None,
 ) -> tuple[ChangeLists, dict[str, Entry]]:
     """Return (a list for each kind of change, every node's entry for the next run).
 
-    `began` is when the run looked at the nodes, which can be hours before `now`.
+    `began` is when the run looked at the nodes, which can be hours before `now`. A node that `policies` lacks
+    has the default one.
     """
     changes: ChangeLists = {"new": [], "open": [], "resolved": [], "not_checked": []}
     entries = dict(earlier)
@@ -41,7 +48,7 @@ def track(
         if name not in report["nodes"] or seen < before["seen"] <= now:  # or another run has looked since
             changes["not_checked"] += [shown(name, item) for item in before["open"]]
             continue
-        view, kept = NodeView(report, name, among), []
+        view, kept = NodeView(report, name, among, (policies or {}).get(name) or Policy()), []
         # A hold that stands in for an open finding is no second fault.
         told_already = {item["headline"] for item in before["open"] if item["drain"] and item["id"] != _HOLD}
         for item in (item for item in view.items if item["id"] != _HOLD or item["headline"] not in told_already):

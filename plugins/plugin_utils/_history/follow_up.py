@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 
 from ...module_utils._base.packing import unpacked
+from ...module_utils._model.policy import Policy
 from ...module_utils._runs import open_findings
 from .._common.report_types import Report
 from .._fleet.results import why_it_failed
@@ -25,6 +26,7 @@ class FollowUp:
         archived: TaskResult | None,
         inventory: Container[str],
         began: float | None = None,
+        policies: Mapping[str, Policy] | None = None,
     ) -> None:
         """Fill in the report's `changes`. `archived` is the result of earlier_runs_info, if there is an archive."""
         self._report, self._folder, self._entries = report, folder, None
@@ -37,7 +39,7 @@ class FollowUp:
             report["notes"].append(f"What has changed is not known, since the earlier runs cannot be read: {error}")
             return
         now = time.time()
-        changes, self._entries = tracking.track(report, earlier["nodes"], inventory, began or now, now)
+        changes, self._entries = tracking.track(report, earlier["nodes"], inventory, began or now, now, policies)
         report["changes"] = {
             "previous_run": earlier["run"],
             "new": with_events_once(changes["new"]),

@@ -20,7 +20,6 @@ from .._report.model import cause
 UNKNOWN, DRIFT = "node.unknown", "config.drift"
 
 _OF_ONE_TEST = ("all-reduce across nodes", "the job's GPUs")  # the node itself was read
-_BUSY_PERCENT = Policy().thresholds.busy_utilization_percent
 
 
 class _EveryItem(TypedDict):
@@ -43,9 +42,10 @@ class Item(_EveryItem, total=False):
 
 
 class NodeView:
-    def __init__(self, report: Report, name: str, among: int) -> None:
+    def __init__(self, report: Report, name: str, among: int, policy: Policy) -> None:
         self._verdict = verdict = report["nodes"][name]
         self._among, self._created = among, report["created"]
+        self._busy_percent = policy.thresholds.busy_utilization_percent
         diag = verdict["facts"]["dcgm"]
         self._tests = diag["test_results"] if diag else []
         self._blind = any(one["blocking"] and one["check"] not in _OF_ONE_TEST for one in verdict["unchecked"])
@@ -65,7 +65,7 @@ class NodeView:
         accepted = "acceptance" in self._verdict and self._verdict["acceptance"]["result"] == "pass"
         returned = actions and any(step["step"] == "return" and step["ok"] for step in actions["done"])
         for gpu in self._verdict["facts"]["gpus"]:
-            if accepted or returned or (gpu["utilization_percent"] or 0) >= _BUSY_PERCENT:
+            if accepted or returned or (gpu["utilization_percent"] or 0) >= self._busy_percent:
                 yield f"load {gpu['bus_id']}"
         if accepted:
             yield "acceptance"

@@ -29,6 +29,7 @@ class MergedKeys(TypedDict):
 
 class Merged(NamedTuple):
     nodes: dict[str, Verdict]
+    policies: dict[str, Policy]
     keys: MergedKeys
     began: float
 
@@ -60,7 +61,7 @@ def merge_parts(folder: Path, hosts: Iterable[str], fleet_size: int = 0) -> Merg
         failures.append(f"a slice failed: none stored a result for {len(lost)} of the nodes, among them {lost[0]}")
     began = min(report["began"] for __, report in parts)
     keys: MergedKeys = {"began": began, "bundles": bundles, "failures": failures, "notes": [note]}
-    return Merged(nodes, keys, epoch_of(began) + 1)  # it was rounded down
+    return Merged(nodes, policies, keys, epoch_of(began) + 1)  # it was rounded down
 
 
 def _move_into(file: BundleFile, folder: Path) -> BundleFile:

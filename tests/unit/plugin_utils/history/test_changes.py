@@ -10,6 +10,7 @@ import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing import packed
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.finding import with_subject
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.policy import load_policy
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs import open_findings
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import metrics
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._verdict.conclude import unknown_node
@@ -60,11 +61,13 @@ def node(*findings, unchecked=(), tests=(), load=0, **keys):
 def runs(tmp_path):
     numbers = itertools.count(10)
 
-    def one_run(url=None, archived=None, kind="json", began=None, **nodes):
+    def one_run(url=None, archived=None, kind="json", began=None, policy=None, **nodes):
         number = next(numbers)
         report, folder = build_report(nodes, "triage", f"2026-01-{number}T00:00:00Z"), tmp_path / f"run{number}"
         folder.mkdir()
-        follow_up = FollowUp(report, folder, archived, ["a", "b", "c"], began)
+        follow_up = FollowUp(
+            report, folder, archived, ["a", "b", "c"], began, dict.fromkeys(nodes, load_policy(policy))
+        )
         one_run.delivery, one_run.report, one_run.folder = follow_up.announce(url, kind, post_json), report, folder
         changes = report["changes"] or {}
         return {key: [f"{i['node']} {i['id']}" for i in changes[key]] for key in CHANGE_TITLES if changes.get(key)}
@@ -240,3 +243,10 @@ def test_the_hold_that_stands_in_for_a_failed_test_is_no_news(runs):
     runs(a=node(found("acceptance.wrong_results")))
     held = node(found("history.hold", headline="acceptance.wrong_results"))
     assert [runs(a=held), runs(a=held)] == [{"open": ["a acceptance.wrong_results"]}] * 2
+
+
+def test_the_site_says_what_counts_as_a_load(runs):
+    policy = {"thresholds": {"busy_utilization_percent": 30}}
+    runs(a=node(found("thermal.hot"), load=40), policy=policy)
+    assert runs(a=node(load=1), policy=policy) == {"not_checked": ["a thermal.hot"]}
+    assert runs(a=node(load=40), policy=policy) == {"resolved": ["a thermal.hot"]}
