@@ -22,7 +22,10 @@ _STEPS = {
     "reboot": ("Reboot and test", _RECOVERY),
     "reset_gpu": ("Reset the GPU and test it", _RECOVERY),
     "fix_config": ("Correct the set-up", "No hardware is at fault."),
-    "unknown": ("Find out why the node could not be checked", "The node may be healthy or faulty."),
+    "unknown": (
+        "Find out why the node could not be checked",
+        "The node may be healthy or faulty. Remove the cause, and check it again.",
+    ),
     "monitor": ("Keep an eye on it", "The node can stay in service."),
     "fix_job": ("Tell the job's owner", "The node is fine; the program is at fault."),
 }
@@ -94,7 +97,10 @@ def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) 
 
     names = list(group)
     if trouble == "unknown":
-        return [shlex.join(["ansible", *site.options, ",".join(names), "-b", "-a", "nvidia-smi -L"])]
+        # Ansible's ping shows whether the login, sudo or Python is at fault. For the rest, the report quotes the tool.
+        silent = [name for name in names if any(gap["check"] == "node" for gap in group[name]["unchecked"])]
+        ping = [shlex.join(["ansible", *site.options, ",".join(silent), "-b", "-m", "ping"])] if silent else []
+        return [*ping, playbook("triage", names)]
     to_enforce, confirmations = [], []
     for name, verdict in group.items():
         for finding in verdict["findings"]:

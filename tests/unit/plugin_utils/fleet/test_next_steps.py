@@ -1,3 +1,4 @@
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._verdict.conclude import unknown_node
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.steps import next_steps
 
 
@@ -18,3 +19,11 @@ def test_a_repair_is_to_be_recorded_only_where_a_hold_asks_for_one(sim):
         """-i 'my inventory' -l gpu01 -e 'gpufleet_repair="WHAT WAS DONE"'""",
         "-i 'my inventory' -l gpu02",
     ]
+
+
+def test_only_a_node_that_did_not_answer_is_pinged_before_the_next_triage():
+    nodes = {"gpu01": unknown_node("node", "unreachable"), "gpu02": unknown_node("nvidia-smi", "not found")}
+    (step,) = next_steps(nodes, ["-i", "inv"])
+    ping, again = step["commands"]
+    assert ping == "ansible -i inv gpu01 -b -m ping"
+    assert again.endswith("triage.yml -i inv -l gpu01,gpu02")
