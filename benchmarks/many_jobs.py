@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.comma
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures import history, reliability
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.period import Period
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.statistics import Checkpoints
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.suspect_nodes import rank_nodes
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.reliability_files import write_reliability
 
 from .histories import simulate
@@ -30,7 +31,8 @@ def _seconds_for(count: int) -> float:
             stored.add_node(name, node.gpus, node.read[0], [one for one in records.incidents if one.node == name], 0)
         known = stored.records(since, until)
         verdicts = reliability.judge_period(known, period, 120)
-        report = reliability.build(known, verdicts, period, Checkpoints(3600, 120), [], Site())
+        suspects = rank_nodes(known.jobs, verdicts, Site())
+        report = reliability.build(known, verdicts, period, Checkpoints(3600, 120), [], Site(), suspects)
         stored.add_verdicts(zip((verdict.job for verdict in verdicts), report["failed_jobs"]))
         write_reliability(Path(scratch), report, "")
     seconds = time.process_time() - started

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.playbooks.test_modules_and_filters import run_tasks
 from tests.support import playbook, run
 
@@ -23,6 +25,17 @@ def test_a_job_keeps_its_cause_after_its_log_is_gone(tmp_path):
         Path(log).unlink()
     again = playbook("job_failures.yml", inventory, "-l", "gpu01", gpufleet_job_id=job["id"])
     assert (failed_jobs(again)[job["id"]]["signature"], "Cause: user" in again.stdout) == ("cuda_oom", True)
+
+
+@pytest.mark.long
+def test_the_pasted_command_for_a_repair_prepares_the_case(tmp_path):
+    done = playbook("job_failures.yml", history_of(tmp_path / "fleet"))
+    actions = json.loads((done.folder / "reliability.json").read_text())["actions"]
+    command = next(one["command"] for one in actions if one["title"].endswith(" repaired"))
+    pasted = run("sh", "-c", command, cwd=tmp_path)
+    assert pasted.returncode == 0, pasted.text
+    node = command.split()[-1]
+    assert [path.name for path in tmp_path.glob(f"case-{node}-*/bundles/*")] == [f"{node}.tar.gz"]
 
 
 def test_a_log_alone(fleet):

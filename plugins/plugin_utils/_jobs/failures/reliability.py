@@ -29,7 +29,7 @@ from .period import DAY_S, Period
 from .records import Records
 from .remedies import node_that_cost, remedies
 from .statistics import Checkpoints
-from .suspect_nodes import mention_suspects, rank_nodes
+from .suspect_nodes import mention_suspects
 
 SCHEMA = 1
 _MOST_BARS = 26
@@ -50,12 +50,10 @@ def build(
     checkpoints: Checkpoints,
     notes: list[str],
     site: Site,
-    suspects: list[Suspect] | None = None,
+    suspects: list[Suspect],
 ) -> Reliability:
-    """`suspects` are by default those of these jobs."""
     jobs, since, until = records.jobs, period.since, period.until
     sizes = statistics.by_size(jobs, verdicts, since, until, checkpoints)
-    suspects = rank_nodes(jobs, verdicts, site) if suspects is None else suspects
     mention_suspects(verdicts, suspects)
     incidents = [one for one in records.incidents if one.is_fault and since <= one.time <= until]
     incidents += _crashes(verdicts)

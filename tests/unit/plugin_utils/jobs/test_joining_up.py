@@ -198,3 +198,18 @@ def test_no_recovery_is_advised_for_a_fault_that_has_ended(found):
     (over,) = told(job(timeout()), found(until=NOON + 3600))
     assert standing["next_step"].startswith("Have gpu17 ")
     assert over["next_step"].startswith("The fault on gpu17 ended at 2026-03-01T13:00:00Z.")
+
+
+@pytest.mark.parametrize(
+    ("values", "command"),
+    [
+        ({}, "sacct -j 400_2 -o JobID,State,MaxRSS,ReqMem"),
+        ({"scheduler": "kubernetes", "user": "vision"}, "kubectl --namespace vision top pod --containers"),
+    ],
+)
+def test_a_command_for_users_is_about_their_costliest_job(values, command):
+    small, large = (job(None, "OUT_OF_MEMORY", gpus=gpus, **values) for gpus in (8, 64))
+    large.id = "400_2"
+    actions = report_on(Records([small, large], [], NODES))["actions"]
+    (action,) = (one for one in actions if "host memory" in one["title"])
+    assert (action["command"], action["why"].partition(":")[0]) == (command, "2 failed jobs")

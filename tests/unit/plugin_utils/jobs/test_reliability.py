@@ -20,6 +20,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failure
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures import statistics as figures
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.period import Period, choose
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.records import Records
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.suspect_nodes import rank_nodes
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.reliability_files import write_reliability
 from tests.support import corpus
 from tests.unit.module_utils.jobs.test_job_logs import NOON, OOM, timeout
@@ -31,9 +32,8 @@ WEEKS = Period(NOON - 14 * DAY, NOON + 14 * DAY, NOON - DAY, 13 * DAY)
 
 
 def report_on(records, period=WEEKS, site=None):
-    return reliability.build(
-        records, reliability.judge_period(records, period, 120), period, HOURLY, [], site or Site()
-    )
+    verdicts, site = reliability.judge_period(records, period, 120), site or Site()
+    return reliability.build(records, verdicts, period, HOURLY, [], site, rank_nodes(records.jobs, verdicts, site))
 
 
 @corpus("traces/")
