@@ -15,11 +15,11 @@ from typing import Any
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing import unpacked
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs.past import Past, read_past
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._system.files import replacing
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.escaping import printable
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failures.period import moment
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.joining import Present, build_status
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.status_types import FleetStatus
-from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.tasks import Commands
 
 from ._ansible_options import environment, inventory_options, limit_for_ansible
 from ._exit import BY_STATUS, UserError
@@ -114,7 +114,7 @@ def _status_of(answer: dict[str, Any], node: str | None, since: float, now: floa
         if node and node not in past["latest"]:
             raise UserError(f"no recent run in {source} has a node {printable(node)}")
         hosts = [node] if node else None
-    return build_status(Present(hosts, answer["states"], problems, source), past, since, now, Commands(options))
+    return build_status(Present(hosts, answer["states"], problems, source), past, since, now, Site(options))
 
 
 def _write_page(status: FleetStatus, asked_for: str | None, output_dir: Path) -> Path | None:

@@ -12,6 +12,7 @@ from ..plugin_utils._acceptance.verdicts import below_the_fleet
 from ..plugin_utils._ansible.play import STEPS, hostvars_of, result_of
 from ..plugin_utils._ansible.site_options import site_options
 from ..plugin_utils._ansible.values import native, readable
+from ..plugin_utils._common.commands import Site
 from ..plugin_utils._fleet.load_plan import Cluster, Host, SearchPlan, plan_acceptance, plan_search
 from ..plugin_utils._fleet.network_plan import plan_network
 from ..plugin_utils._fleet.proof_plan import Fleet, plan_proof
@@ -107,7 +108,8 @@ def _fleet(loader: Any, task_vars: Any) -> Fleet:
     groups, given = task_vars["groups"], str(task_vars.get("gpufleet_hosts"))
     is_a_group = given in groups  # a pattern may name the held node alone
     hosts = groups.get(given if is_a_group else "gpu_nodes", task_vars["ansible_play_hosts"])
-    return Fleet(site_options(loader, task_vars, {"gpufleet_hosts": given if is_a_group else None}), native(hosts))
+    options = site_options(loader, task_vars, {"gpufleet_hosts": given if is_a_group else None})
+    return Fleet(Site(options), native(hosts))
 
 
 def _launch(options: dict[str, Any], hosts: list[str], hostvars: Any) -> dict[str, Any]:

@@ -134,6 +134,6 @@ def _markers(path: str) -> set[bytes]:
 
 
 def _is_blackwell(facts: Facts) -> bool:
-    ids = [(None, device.device_id) for device in facts.pci.having_role("gpu")] if facts.pci else []
+    ids = [(None, device.device_id) for device in facts.on_the_bus("gpu")]
     models = (find_model(*known) for known in [*((gpu.name, gpu.device_id) for gpu in facts.gpus), *ids])
     return any(model and "blackwell" in model.key for model in models)

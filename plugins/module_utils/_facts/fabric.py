@@ -27,7 +27,7 @@ def need(facts: Facts, declared: bool | None = None) -> tuple[bool | None, str]:
     """(needed, why). Only switches decide it: the GPU model and its NVLinks do not."""
     if declared is not None:
         return declared, "the inventory says so"
-    switches = facts.pci.having_role("nvswitch") if facts.pci else []
+    switches = facts.on_the_bus("nvswitch")
     if switches:
         return True, f"{len(switches)} NVSwitches are on the PCI bus"
     if facts.infiniband and any(port.manages_nvswitch for port in facts.infiniband.ports):

@@ -8,11 +8,11 @@ from .._catalogs.gpu_models import find_model
 from .._model.facts import Facts
 
 if TYPE_CHECKING:
-    from .._model.results import GpuPlace
+    from .._model.fact_results import GpuPlace
 
 
 def gpu_places(facts: Facts, slots: Mapping[str, str]) -> list[GpuPlace]:
-    on_bus = {device.bus_id: device.upstream for device in facts.pci.having_role("gpu")} if facts.pci else {}
+    on_bus = {device.bus_id: device.upstream for device in facts.on_the_bus("gpu")}
     remembered = facts.ledger.gpus if facts.ledger else []
     listed = (gpu.bus_id for gpu in facts.gpus if gpu.bus_id)
     addresses = sorted({*on_bus, *listed, *(gpu.bus_id for gpu in remembered)})

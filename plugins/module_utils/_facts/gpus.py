@@ -132,7 +132,7 @@ def add_lost_gpus(facts: Facts) -> None:
     for message in facts.messages("lost"):
         add_gpu(facts, Gpu(message.index, message.bus_id, lost=True, quotes={"lost": [message.line]}))
     # nvidia-smi numbers GPUs in bus order, so the driver's own list gives a lost one its address, or its number.
-    on_bus = [device.bus_id for device in facts.pci.having_role("gpu")] if facts.pci else []
+    on_bus = [device.bus_id for device in facts.on_the_bus("gpu")]
     addresses = facts.kernel_driver.gpus or on_bus
     agree = all(gpu.lost or gpu.bus_id is None or addresses[gpu.index or 0 :][:1] == [gpu.bus_id] for gpu in facts.gpus)
     lost = [gpu for gpu in facts.gpus if gpu.lost]

@@ -9,6 +9,7 @@ from .._model.ledger import DAY_S, Ledger
 from .._model.policy import Policy
 from .._model.port_record import PortRecord
 from .._parsers.infiniband import Port
+from .system import is_starting
 
 if TYPE_CHECKING:
     from .._parsers.rdma_details import PortDetails
@@ -128,7 +129,3 @@ def flaps_of(port: Port, facts: Facts, policy: Policy) -> list[Flaps]:
 
 def is_full(port: Port) -> bool:
     return port.drop_counter == "link_downed" and port.drops == _LINK_DOWNED_STOPS_AT
-
-
-def is_starting(facts: Facts, policy: Policy) -> bool:
-    return facts.host.uptime_s is not None and facts.host.uptime_s < policy.thresholds.startup_grace_s

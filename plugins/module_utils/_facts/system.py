@@ -6,6 +6,7 @@ from typing import Mapping
 
 from .._base.capture import ABSENT, Capture
 from .._model.facts import Facts
+from .._model.policy import Policy
 from .._parsers import host, infiniband, pci
 
 
@@ -41,3 +42,8 @@ def read_infiniband(facts: Facts, captures: Mapping[str, Capture]) -> None:
         facts.infiniband = infiniband.parse(ports.stdout)
     elif ports:
         facts.skip("infiniband", ports.problem)
+
+
+def is_starting(facts: Facts, policy: Policy) -> bool:
+    """Within the grace after the boot."""
+    return facts.host.uptime_s is not None and facts.host.uptime_s < policy.thresholds.startup_grace_s

@@ -8,7 +8,7 @@ from typing import Sequence
 
 from .._base.serialize import plain
 from .._facts.diag import add_diag, read_diag, refusal
-from .._model.results import DiagFacts
+from .._model.fact_results import DiagFacts
 from .._parsers.dcgm import Diag
 from .._probes import dcgm
 from .._system.ledger_store import LockedError, lock

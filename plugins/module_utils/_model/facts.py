@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .._parsers.gpu import Gpu
     from .._parsers.infiniband import Infiniband
     from .._parsers.kernel_log import Event, KernelLog
-    from .._parsers.pci import PciBus
+    from .._parsers.pci import PciBus, PciDevice
     from .._parsers.services import Unit
     from .._parsers.smi_messages import SmiMessage
     from .._parsers.topology import Topology
@@ -70,6 +70,10 @@ class Facts:
 
     def gpu_numbered(self, index: int | None) -> Gpu | None:
         return next((gpu for gpu in self.gpus if index is not None and gpu.index == index), None)
+
+    def on_the_bus(self, role: str) -> list[PciDevice]:
+        """Empty too if the PCI bus was not read."""
+        return self.pci.having_role(role) if self.pci else []
 
     def label(self, bus_id: str | None) -> str:
         gpu = self.gpu_at(bus_id)

@@ -14,7 +14,7 @@ import re
 import time
 from typing import NamedTuple
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _CLOCK = r"(\d\d):(\d\d):(\d\d)"
 _ISO = re.compile(rf"(\d{{4}})-(\d\d)-(\d\d)[T ]{_CLOCK}(?:[.,]\d+)?(Z|[+-]\d\d:?\d\d| UTC)?")
 _DATE = re.compile(rf"(?:(\d\d?)[月월]|([^\W\d]{{3,9}})\.?) +(\d\d?) {_CLOCK}(?:\.\d+)?(?: (\d{{4}})\])?")
@@ -92,11 +92,11 @@ def _wall_clock(prefix: str) -> tuple[int | None, tuple[int, ...], int | None]:
     if not date:
         return None, (), None
     number, name, *fields, year = date.groups("")
-    month = int(number) if number else _month_number(name)
+    month = int(number) if number else month_number(name)
     return int(year) if year else None, (month, *map(int, fields)), None
 
 
-def _month_number(name: str) -> int:
+def month_number(name: str) -> int:
     """0 for a name that is not English."""
-    short = name[:3].lower()
-    return _MONTHS.index(short) + 1 if short in _MONTHS else 0
+    short = name[:3].capitalize()
+    return MONTHS.index(short) + 1 if short in MONTHS else 0

@@ -40,7 +40,7 @@ def _mismatch(facts: Facts) -> Results:
 def _not_loaded(facts: Facts) -> Results:
     driver = facts.kernel_driver
     evidence = [message.line for message in facts.messages("not_loaded")]
-    gpus = [device for device in facts.pci.having_role("gpu") if device.driver != "vfio-pci"] if facts.pci else []
+    gpus = [device for device in facts.on_the_bus("gpu") if device.driver != "vfio-pci"]
     rejected = current_events(facts, "signature")
     # Where the module is loaded and has its GPUs, the message means that this login cannot open the devices.
     if facts.driver_answers or driver.gpus:

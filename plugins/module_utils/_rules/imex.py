@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._facts.nvlink_domain import IMEX, Imex, in_a_domain
-from .._facts.ports import is_starting
+from .._facts.system import is_starting
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding, Results, finding
 from .._model.policy import Policy

@@ -14,7 +14,7 @@ from .xids import gpu_or_stand_in
 
 
 def check_pcie(facts: Facts, policy: Policy) -> Results:
-    on_bus = [device.bus_id for device in facts.pci.having_role("gpu")] if facts.pci else []
+    on_bus = [device.bus_id for device in facts.on_the_bus("gpu")]
     unlisted = [Gpu(bus_id=address) for address in on_bus if not facts.gpu_at(address)]
     for gpu in facts.gpus + unlisted:
         yield from _check_width(gpu, facts, policy)
@@ -65,7 +65,7 @@ def _check_aer(facts: Facts, policy: Policy) -> Results:
     by_device: dict[str | None, list[Event]] = {}
     for event in current_events(facts, "aer"):
         by_device.setdefault(event.bus_id, []).append(event)
-    gpus = facts.pci.having_role("gpu") if facts.pci else []
+    gpus = facts.on_the_bus("gpu")
     for address, events in by_device.items():
         below = [gpu.bus_id for gpu in gpus if address == gpu.bus_id or address in gpu.upstream]
         if gpus and not below:

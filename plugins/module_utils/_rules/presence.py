@@ -22,7 +22,7 @@ def check_presence(facts: Facts, policy: Policy) -> Results:
     for address, lines in failed.items():
         about = gpu_or_stand_in(facts, address)
         yield finding("gpu.init_failed", "Initialisation failed", "the driver could not start it", lines, about)
-    on_bus = [device for device in facts.pci.having_role("gpu") if device.driver != "vfio-pci"] if facts.pci else []
+    on_bus = [device for device in facts.on_the_bus("gpu") if device.driver != "vfio-pci"]
     yield from _unlisted([device for device in on_bus if device.bus_id not in failed], facts)
     yield from _count(facts, policy)
 
@@ -113,6 +113,6 @@ def _in_doubt(result: Finding, doubt: str) -> Results:
 
 def _gpus_on_board(facts: Facts) -> int | None:
     """A board's full set of switches comes with all its GPUs; a VM with a part of the board has fewer."""
-    switches = facts.pci.having_role("nvswitch") if facts.pci else []
+    switches = facts.on_the_bus("nvswitch")
     per_board = SWITCHES_PER_BOARD.get(switches[0].device_id or "") if switches else None
     return len(switches) // per_board * GPUS_PER_BOARD or None if per_board else None

@@ -12,7 +12,7 @@ from .._parsers.kernel_log import KernelLog
 from .._rules.episodes import JUDGED_KINDS, incidents_of, judge_incident
 
 if TYPE_CHECKING:
-    from .._model.results import LoggedIncident, XidTally
+    from .._model.fact_results import LoggedIncident, XidTally
 
 _LISTED_INCIDENTS = 50
 _LISTED_PROCESSES = 8

@@ -38,7 +38,7 @@ def _publish(facts: Facts, policy: Policy) -> Mapping[str, object]:
 
 
 def _shows(facts: Facts) -> Mapping[str, bool]:
-    on_bus = facts.pci.having_role("gpu") if facts.pci else []
+    on_bus = facts.on_the_bus("gpu")
     return {"PCIe": any(gpu.pcie_width is not None for gpu in facts.gpus) or any(device.width for device in on_bus)}
 
 

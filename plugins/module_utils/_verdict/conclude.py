@@ -9,7 +9,7 @@ from .._base.records import replaced
 from .._base.serialize import plain
 from .._base.vocabulary import area_check, strongest
 from .._catalogs.findings import kind_of
-from .._facts.ports import is_starting
+from .._facts.system import is_starting
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding
 from .._model.ledger import Ledger

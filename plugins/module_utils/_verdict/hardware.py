@@ -64,7 +64,7 @@ def _shows_all_there_is(facts: Facts, known: dict[str, str], policy: Policy) -> 
     """Whether a GPU that is not listed was taken out, and is not missing."""
     if not (facts.gpus and facts.lists_every_gpu and all(gpu.uuid and not gpu.lost for gpu in facts.gpus)):
         return False
-    on_bus = facts.pci.having_role("gpu") if facts.pci else []
+    on_bus = facts.on_the_bus("gpu")
     if len(on_bus) > len(facts.gpus):  # hidden from this login, or passed to a guest
         return False
     all_new = not any(gpu.uuid in known for gpu in facts.gpus)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .._base.records import replaced
-from .._facts.ports import details_of, fabric_ports, flaps_of, is_starting, record_of, vanished_ports
+from .._facts.ports import details_of, fabric_ports, flaps_of, record_of, vanished_ports
+from .._facts.system import is_starting
 from .._model.facts import Facts
 from .._model.ledger import HOUR_S, Ledger
 from .._model.policy import Policy

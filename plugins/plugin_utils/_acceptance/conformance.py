@@ -18,9 +18,10 @@ from ...module_utils._load_tests.acceptance.results import (
     Outcome,
     judged,
 )
+from ...module_utils._model.fact_results import FabricManagerFacts
 from ...module_utils._model.load_results import Comparison, Threshold
 from ...module_utils._model.policy import Expected
-from ...module_utils._model.results import FabricManagerFacts, FindingResult, PublishedFacts, Verdict
+from ...module_utils._model.results import FindingResult, PublishedFacts, Verdict
 from ...module_utils._verdict.amend import why_unread
 from .profiles import Profile
 from .verdicts import MIN_PEERS

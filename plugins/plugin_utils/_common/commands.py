@@ -21,6 +21,9 @@ class Site(NamedTuple):
     def playbook(self, name: str, *words: str) -> str:
         return shlex.join(["ansible-playbook", _playbook_argument(name), *self.options, *words])
 
+    def gpufleet(self, command: str, hosts: Iterable[str], *words: str) -> str:
+        return shlex.join(["gpufleet", command, *self.options, "-l", ",".join(hosts), *words])
+
     def inventory_names(self, nodes: Iterable[str]) -> dict[str, str]:
         """A node that the inventory lacks keeps the scheduler's name."""
         names = {node: node for node in nodes}

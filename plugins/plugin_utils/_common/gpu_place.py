@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._model.results import ServerFacts
+from ...module_utils._model.fact_results import ServerFacts
 
 
 def place_of(server: ServerFacts | None, bus_id: str | None) -> str | None:

@@ -13,10 +13,11 @@ from ...module_utils._load_tests.acceptance.bandwidth import ALL_REDUCE
 from ...module_utils._load_tests.acceptance.compute import tolerance_percent
 from ...module_utils._load_tests.acceptance.results import FAIL
 from ...module_utils._load_tests.nics.search import PERCENT_OF_RATE
+from ...module_utils._model.fact_results import GpuFacts
 from ...module_utils._model.load_results import AcceptanceRun, PairTest, Threshold
 from ...module_utils._model.nic_results import PlannedNode, PortTest
 from ...module_utils._model.policy import Expected
-from ...module_utils._model.results import GpuFacts, Verdict
+from ...module_utils._model.results import Verdict
 from ...module_utils._parsers.gpu import Gpu, Process
 from ...module_utils._schedulers.interface import SchedulerNode
 from ...module_utils._verdict.amend import why_unread

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils._catalogs.findings import kind_of
 from ...module_utils._model.nic_results import PlannedNode
 from ...module_utils._model.results import Verdict
+from .._common.commands import Site
 from .load_plan import (
     Cluster,
     Host,
@@ -47,7 +47,7 @@ class ProofPlan(SearchPlan):
 class Fleet(NamedTuple):
     """What goes into the command."""
 
-    site_options: Sequence[str]
+    site: Site
     hosts: Sequence[str]  # also the nodes that this run's limit leaves out
 
 
@@ -113,9 +113,8 @@ def _advice(test: _Test, name: str, hosts: Mapping[str, Host], cluster: Cluster,
         return bool(listed and (listed.ours or not (listed.idle or listed.state.startswith("idle"))))
 
     others = [one for one in fleet.hosts if one != name and (one not in hosts or _is_sound(hosts[one], hosts[name]))]
-    nodes = ",".join([name, *sorted(others, key=is_in_use)[:_PARTNERS]])
+    nodes = [name, *sorted(others, key=is_in_use)[:_PARTNERS]]
     state = "cordoned and idle" if cluster.scheduler == "kubernetes" else "idle"
     if cluster.scheduler == "slurm" and not test.may_allocate:
         state = "drained or reserved, and idle"
-    command = shlex.join(["gpufleet", test.command, *fleet.site_options, "-l", nodes])
-    return f"To prove it, while these nodes are {state}, run: {command}"
+    return f"To prove it, while these nodes are {state}, run: {fleet.site.gpufleet(test.command, nodes)}"

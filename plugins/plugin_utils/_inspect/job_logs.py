@@ -11,9 +11,10 @@ from ...module_utils._jobs.logs import times
 from ...module_utils._jobs.logs.diagnosis import Diagnosis, diagnose
 from ...module_utils._jobs.logs.scanner import Scanner
 from ...module_utils._jobs.logs.survival import is_schedulers
+from ...module_utils._model.fact_results import LoggedIncident
 from ...module_utils._model.finding import finding
 from ...module_utils._model.policy import Policy
-from ...module_utils._model.results import LoggedIncident, Verdict
+from ...module_utils._model.results import Verdict
 from ...module_utils._verdict.amend import add_findings, apply_overrides
 from ...module_utils._verdict.timeline import SURVIVABLE_XIDS
 from .._common import runbooks

@@ -14,7 +14,8 @@ from ...module_utils._base.vocabulary import NOT_THE_NODES_FAULT, Status
 from ...module_utils._catalogs.findings import kind_of
 from ...module_utils._load_tests.acceptance import failures
 from ...module_utils._load_tests.acceptance.results import STAGES
-from ...module_utils._model.results import FindingResult, NicFirmware, Verdict
+from ...module_utils._model.fact_results import NicFirmware
+from ...module_utils._model.results import FindingResult, Verdict
 from .._acceptance import verdicts
 from .._common import runbooks
 from .._common.escaping import file_name, printable

@@ -11,12 +11,13 @@ from ...module_utils._model.silence import in_force
 from ...module_utils._parsers.log_stamps import iso_time
 from ...module_utils._runs.past import OLD_AFTER_S, Latest, Past, Span
 from ...module_utils._runs.stored_report import epoch_of
+from .._common.commands import Site
 from .._common.ordering import natural
 from .._common.wording import first_few
 from .._report.scheduling import is_out
 from .happenings import happenings, worsening
 from .status_types import FleetStatus, Losses, NodeStatus, Stretch, Suspicion
-from .tasks import Commands, tasks_of
+from .tasks import tasks_of
 
 SCHEMA = 1
 _MOST_PROBLEMS = 3
@@ -31,7 +32,7 @@ class Present(NamedTuple):
     source: str  # where the runs are
 
 
-def build_status(present: Present, past: Past, since: float, now: float, commands: Commands) -> FleetStatus:
+def build_status(present: Present, past: Past, since: float, now: float, site: Site) -> FleetStatus:
     names = sorted(past["latest"] if present.hosts is None else present.hosts, key=natural)
     usual_gpus = max((len(latest["gpus"]) for latest in past["latest"].values()), default=0)
     nodes = {name: _node(name, present, past, since, now, usual_gpus) for name in names}
@@ -49,11 +50,11 @@ def build_status(present: Present, past: Past, since: float, now: float, command
         "counts": {status: statuses.count(status) for status in reversed(STATUSES)},
         "notes": list(_notes(present, past)),
         "faulty_in_service": in_service,
-        "drain_command": commands.on("drain", in_service) if in_service else None,
+        "drain_command": site.gpufleet("drain", in_service) if in_service else None,
         "out": [name for name in ranked if is_out(nodes[name]["scheduler"])],
-        "waiting": [task for name in ranked for task in tasks_of(name, nodes[name], commands)],
+        "waiting": [task for name in ranked for task in tasks_of(name, nodes[name], site)],
         "worsening": worsening(past, nodes, now),
-        "suspects": _suspects(past, nodes, commands),
+        "suspects": _suspects(past, nodes, site),
         "not_checked_lately": [name for name in names if is_old(nodes[name])],
         "lost": _losses(past, nodes),
         "events": events,
@@ -166,7 +167,7 @@ def _losses(past: Past, nodes: Mapping[str, NodeStatus]) -> Losses:
     }
 
 
-def _suspects(past: Past, nodes: Mapping[str, NodeStatus], commands: Commands) -> list[Suspicion]:
+def _suspects(past: Past, nodes: Mapping[str, NodeStatus], site: Site) -> list[Suspicion]:
     """Without those that are faulty anyway, or have passed their tests since."""
     found: list[Suspicion] = []
     for one in (one for one in past["suspects"] if one["node"] in nodes):
@@ -175,7 +176,7 @@ def _suspects(past: Past, nodes: Mapping[str, NodeStatus], commands: Commands) -
         recoveries = history["recoveries"] if history else ()
         was_tested = any(entry["step"] == "return" and entry["time"] > time for entry in recoveries)
         if nodes[name]["status"] != "faulty" and not was_tested:
-            command = commands.on("drain", [name], "--reason", f"suspect: {one['why']}")
+            command = site.gpufleet("drain", [name], "--reason", f"suspect: {one['why']}")
             found.append({"node": name, "why": one["why"], "time": time, "command": command})
     return found
 

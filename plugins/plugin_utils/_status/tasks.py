@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from ...module_utils._catalogs.findings import kind_of, remedy_for
 from ...module_utils._schedulers.budget import MAINTENANCE_REASON, is_operators
+from .._common.commands import Site
 from .._report.steps import owes_a_recorded_repair
 from .status_types import NodeStatus, Task
 
 _REPAIR = ("-e", 'gpufleet_repair="WHAT WAS DONE"')
 
 
-class Commands(NamedTuple):
-    options: Sequence[str]  # the user's own -i and -e
-
-    def on(self, command: str, nodes: Sequence[str], *more: str) -> str:
-        return shlex.join(["gpufleet", command, *self.options, "-l", ",".join(nodes), *more])
-
-
-def tasks_of(name: str, node: NodeStatus, commands: Commands) -> Iterator[Task]:
+def tasks_of(name: str, node: NodeStatus, site: Site) -> Iterator[Task]:
     needed, state = _needed(node), node["scheduler"]
     if not needed:
         return
@@ -29,7 +21,7 @@ def tasks_of(name: str, node: NodeStatus, commands: Commands) -> Iterator[Task]:
     if node["status"] == "faulty" and state and state["takes_jobs"] is False and not state["ours"]:
         what += " gpufleet did not take it out, and will not resume it."
     since = node["since"] or (state["since"] if state else None)
-    yield {"node": name, "what": what, "since": since, "command": commands.on(command, [name], *options)}
+    yield {"node": name, "what": what, "since": since, "command": site.gpufleet(command, [name], *options)}
 
 
 def _needed(node: NodeStatus) -> tuple[str, str, Sequence[str]] | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TypedDict
 
 from ...module_utils._base.vocabulary import Action, Status
+from ...module_utils._model.fact_results import ServerFacts
 from ...module_utils._model.load_results import CheckResult
-from ...module_utils._model.results import FindingResult, ServerFacts, StepTaken, UncheckedResult
+from ...module_utils._model.results import FindingResult, StepTaken, UncheckedResult
 from .._common.report_types import BundleFile
 
 

@@ -5,17 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils._model.fact_results import DiagFacts, GpuFacts, LoggedIncident, ServerFacts
 from ...module_utils._model.ledger import Ledger
-from ...module_utils._model.results import (
-    DiagFacts,
-    GpuFacts,
-    History,
-    LoggedIncident,
-    PublishedFacts,
-    ServerFacts,
-    StepTaken,
-    Verdict,
-)
+from ...module_utils._model.results import History, PublishedFacts, StepTaken, Verdict
 from .._common.gpu_place import place_of
 from .._common.report_types import NodeActions, NodeBundles, Report
 from .._inspect.bundle import Bundle

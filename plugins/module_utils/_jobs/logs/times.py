@@ -7,12 +7,13 @@ import re
 import time
 from typing import Iterable
 
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+from ..._parsers.log_stamps import MONTHS, month_number
+
 _STAMP = re.compile(
     r"(?:(?P<year>20\d\d)[-/](?P<month>\d\d)[-/](?P<day>\d\d)[ T_]"
     r"|(?<![A-Za-z])[EWIF](?P<glog>\d{3,4}) "  # the month is not always padded
     r"|(?<![\d/-])(?P<short>\d\d-\d\d) "
-    rf"|(?P<name>{'|'.join(_MONTHS)}) +(?P<of>\d\d?) )(?P<clock>[012]\d:[0-5]\d:[0-6]\d)"
+    rf"|(?P<name>{'|'.join(MONTHS)}) +(?P<of>\d\d?) )(?P<clock>[012]\d:[0-5]\d:[0-6]\d)"
 )
 _CLOCK = re.compile(r":\d\d:\d\d")
 _MID_2001 = 993_945_600
@@ -26,7 +27,7 @@ def first_stamp(text: str) -> str | None:
     for match in filter(None, nearby):
         found = match.groupdict("")
         digits = found["glog"] or found["short"].replace("-", "") or found["month"] + found["day"]
-        month, day = (_MONTHS.index(found["name"]) + 1, found["of"]) if found["name"] else (digits[:-2], digits[-2:])
+        month, day = (month_number(found["name"]), found["of"]) if found["name"] else (digits[:-2], digits[-2:])
         if 1 <= int(month) <= 12 and 1 <= int(day) <= 31:
             return f"{found['year'] or '-'}-{int(month):02d}-{int(day):02d}T{found['clock']}"
     return None

@@ -9,12 +9,10 @@ from ....module_utils._facts.kernel import add_log
 from ....module_utils._model.facts import Facts
 from ....module_utils._parsers import kernel_log, smi_messages, smi_query
 from ....module_utils._parsers.host import Host
-from ....module_utils._parsers.log_stamps import read_stamp
+from ....module_utils._parsers.log_stamps import month_number, read_stamp
 from ....module_utils._parsers.text import BUS_ID, VERSION, bus_id
 from .kernel_logs import join_logs
 from .sections import BugReport
-
-_MONTHS = [name.lower() for name in "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()]
 
 
 def outputs(report: BugReport) -> list[str]:
@@ -64,7 +62,7 @@ def _local_time(text: str) -> float | None:
     clock = re.search(r"(\d\d):(\d\d):(\d\d)( [AP]M)?", text)
     rest = text.replace(clock[0], " ") if clock else text
     year, numbers = re.search(r"\b(20\d\d)", rest), [int(n) for n in re.findall(r"(?<![\d+-])\d\d?(?!\d)", rest)]
-    named = [_MONTHS.index(word) + 1 for word in re.findall(r"\b([a-z]{3})\b", rest.lower()) if word in _MONTHS]
+    named = list(filter(None, map(month_number, re.findall(r"\b([a-z]{3})\b", rest.lower()))))
     month_and_day = [*named[-1:], *numbers][:2] if named or re.search("[月월]", rest) else []
     if not (clock and year and len(month_and_day) == 2 and 1 <= month_and_day[0] <= 12):
         return None

@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs.fin
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs.kernel_messages.table import (
     LOGGED_FINDINGS,
 )
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model import results
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model import fact_results, results
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._probes.by_name import PROBES
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._sources.source import Probe
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._sources.table import SOURCES
@@ -119,12 +119,12 @@ def test_results_have_the_declared_keys(sim):
     facts, history = verdict["facts"], verdict["facts"]["history"]
     shapes = {
         results.FindingResult: verdict["findings"][0],
-        results.GpuFacts: facts["gpus"][0],
-        results.HostFacts: facts["host"],
-        results.KernelDriverFacts: facts["kernel_driver"],
-        results.PortFacts: facts["infiniband_ports"][0],
-        results.FabricManagerFacts: facts["fabric_manager"],
-        results.DiagFacts: facts["dcgm"],
+        fact_results.GpuFacts: facts["gpus"][0],
+        fact_results.HostFacts: facts["host"],
+        fact_results.KernelDriverFacts: facts["kernel_driver"],
+        fact_results.PortFacts: facts["infiniband_ports"][0],
+        fact_results.FabricManagerFacts: facts["fabric_manager"],
+        fact_results.DiagFacts: facts["dcgm"],
         results.History: history,
     }
     for shape, value in shapes.items():

@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_stamps import iso_time
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs.past import read_past
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._verdict.conclude import unknown_node
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._history.changes import track
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.markdown import render_markdown
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.model import add_scheduler, build_report
@@ -17,7 +18,6 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.table
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status import sections
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.joining import Present, build_status
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.page import render_page
-from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.tasks import Commands
 from gpufleet._demo_past import store
 from tests.support import REPORT_SCHEMA, SimNode
 
@@ -60,7 +60,7 @@ class Runs:
     def status(self, hosts=None, days=7, **states):
         since = NOW - days * 24 * HOUR
         past = unpacked(packed(read_past(str(self.folder), since, NOW, hosts)))  # as from an archive host
-        return build_status(Present(hosts, states, [], "runs"), past, since, NOW, Commands(["-i", "inv"]))
+        return build_status(Present(hosts, states, [], "runs"), past, since, NOW, Site(["-i", "inv"]))
 
 
 @pytest.fixture
