@@ -1,8 +1,10 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.html import render_html
 from tests.playbooks.test_modules_and_filters import run_tasks
 from tests.support import playbook, run
 
@@ -57,3 +59,8 @@ def test_without_an_id_the_work_on_the_nodes_is_sampled(fleet):
     done = playbook("slow_job.yml", inventory, gpufleet_sample_seconds=1)
     found = {name: [one["id"] for one in node["findings"]] for name, node in done.report["nodes"].items()}
     assert (done.returncode, found) == (0, {"gpu01": ["job.power_cap", "power.limit_lowered"], "gpu02": []}), done.text
+    steady, report = [f"copy{number}" for number in range(100)], done.report
+    report["nodes"].update(dict.fromkeys(steady, report["nodes"]["gpu02"]))
+    report["slow_job"]["gpus"].update(dict.fromkeys(steady, report["slow_job"]["gpus"]["gpu02"]))
+    sampled = re.findall(r'">(\w+)</a><td>0\n', render_html(report))
+    assert (sampled[0], len(sampled)) == ("gpu01", 64)

@@ -30,7 +30,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 
 _IN_FULL = 512  # nodes shown in full; more would make the page slow to open and to filter
 _IN_ORDER_OF_NAME = 64  # the tiles of a larger fleet come worst first, and scroll
-_WITH_READINGS = 64  # of those, the worst, which also show the facts of their other parts
+_WITH_READINGS = 64  # of those, the worst, which also show the facts of their other parts, and a job's samples
 
 
 class Cell(NamedTuple):
@@ -113,6 +113,8 @@ def render_html(report: Report) -> str:
     in_full, is_large = dict(ranked[:_IN_FULL]), len(nodes) > _IN_ORDER_OF_NAME
     findings = [finding for verdict in nodes.values() for finding in verdict["findings"]]
     linked = sorted({runbooks.name_of(finding["runbook"]) for finding in findings})
+    job = report.get("slow_job")
+    sampled = [name for name, __ in ranked if job and name in job["gpus"]]
     return template("report.html.j2").render(
         report=report,
         symbols=model.SYMBOLS,
@@ -120,6 +122,7 @@ def render_html(report: Report) -> str:
         is_large=is_large,
         tiles=in_full if is_large else nodes,
         with_readings=dict(ranked[:_WITH_READINGS]),
+        with_samples=sampled[:_WITH_READINGS],
         area_names=areas.AREA_NAMES,
         coverage_words=areas.COVERAGE_WORDS,
         others=_by_verdict(ranked[_IN_FULL:]),
