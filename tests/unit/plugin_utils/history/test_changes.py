@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing import packed
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._catalogs.host_findings import GOVERNOR, HOST_MEMORY
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.finding import with_subject
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.policy import load_policy
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs import open_findings
@@ -250,3 +251,10 @@ def test_the_site_says_what_counts_as_a_load(runs):
     runs(a=node(found("thermal.hot"), load=40), policy=policy)
     assert runs(a=node(load=1), policy=policy) == {"not_checked": ["a thermal.hot"]}
     assert runs(a=node(load=40), policy=policy) == {"resolved": ["a thermal.hot"]}
+
+
+@pytest.mark.parametrize(("finding", "check"), [("fleet.host_memory", HOST_MEMORY), ("fleet.cpu_governor", GOVERNOR)])
+def test_a_difference_from_the_fleet_stays_open_until_it_is_read_again(runs, finding, check):
+    runs(a=node(found(finding, (), "monitor")), b=node(), c=node())
+    assert runs(a=node(unchecked=[check]), b=node(), c=node()) == {"not_checked": [f"a {finding}"]}
+    assert runs(a=node(), b=node(), c=node()) == {"resolved": [f"a {finding}"]}
