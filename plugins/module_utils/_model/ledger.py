@@ -166,6 +166,8 @@ class Ledger:
     ports: list[PortRecord] = fresh(list)
     gpu_modules: dict[str, int] = fresh(dict)  # by bus id, for when the GPU there no longer answers
     silences: list[Any] = fresh(list)  # as the last triage brought them, so that the gate knows them too
+    # "PART FAULT" for each hold that a silence keeps from opening, and that adopt_quarantines opens all the same.
+    silenced_holds: list[str] = fresh(list)
     load_tested: float | None = None  # when its last test under load ended
     excuses: list[Excuse] = fresh(list)
     memory_mib: int | None = None  # what the host could use when none was missing

@@ -88,7 +88,8 @@ def conclude(look: Look, policy: Policy, ledger: Ledger | None = None, examiner:
     """The look is entered in `ledger`. Saved output has none, and is judged against its own earlier boots."""
     facts, history = look.facts, ledger or Ledger()
     causes = fold(copy.deepcopy(look.findings))
-    held_before = {hold.key for hold in history.holds}
+    held_before = {hold.key for hold in history.holds if " ".join(hold.key) not in history.silenced_holds}
+    history.silenced_holds = []
     enter(history, facts, causes, policy, examiner)
     found = causes + apply_overrides(history_findings(history, facts, policy), policy)
     if facts.live:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Container, Sequence
 
+from .._base.records import replaced
 from .._base.serialize import plain
-from .._catalogs.findings import fault_of
-from .._model.finding import Finding
+from .._catalogs.findings import fault_of, kind_of
+from .._model.finding import Finding, finding
 from .._model.format_1 import repeat_of
-from .._model.ledger import Ledger
+from .._model.ledger import Hold, Ledger
 from .._model.silence import covering, in_force
 from .._parsers.log_stamps import iso_time
 from .holds import shows
@@ -26,22 +27,41 @@ def set_apart(
     """
     silences = in_force(ledger.silences, iso_time(now))
     # A fault that only a side effect makes drain has become worse than what was silenced.
-    mild = {finding.key for finding in unfolded if not finding.drain}
+    mild = {one.key for one in unfolded if not one.drain}
     candidates = [(one, covering(silences, one)) for one in found if not (one.drain and one.key in mild)]
-    covered = [(finding, silence) for finding, silence in candidates if silence]
-    quiet = [finding for finding, __ in covered]
-    loud = [finding for finding in found if finding not in quiet]
+    covered = [(one, silence) for one, silence in candidates if silence]
+    quiet = [one for one, __ in covered]
+    loud = [one for one in found if one not in quiet]
     effects = [one for one in unfolded if any(one.summary in cause.side_effects for cause in quiet)]
-    unheard = _hold_keys([*quiet, *effects], ledger) - _hold_keys([one for one in loud if one.drain], ledger)
-    ledger.holds = [hold for hold in ledger.holds if hold.key in held_before or hold.key not in unheard]
+    heard = _hold_keys([one for one in loud if one.drain], ledger)
+    new = [hold for hold in ledger.holds if hold.key not in held_before and hold.key not in heard]
+    unheard = _hold_keys([*quiet, *effects], ledger)
+    # A reboot or a rotated log takes the finding away, and leaves its incident.
+    for hold in (hold for hold in new if hold.key not in unheard):
+        past = _past_finding(hold, ledger)
+        silence = covering(silences, past)
+        if silence:
+            covered.append((past, silence))
+            unheard = unheard | _hold_keys([past], ledger) | {hold.key}
+    withheld = [hold for hold in new if hold.key in unheard]
+    ledger.holds = [hold for hold in ledger.holds if hold not in withheld]
+    ledger.silenced_holds = [" ".join(hold.key) for hold in withheld]
     held = [one for one in quiet if one.drain and any(shows(one, hold, ledger) for hold in ledger.open_holds)]
     return [one for one in found if one in loud or one in held], [
-        plain({**plain(finding), "until": silence["until"], "reason": silence["reason"]})
-        for finding, silence in covered
+        plain({**plain(one), "until": silence["until"], "reason": silence["reason"]}) for one, silence in covered
     ]
+
+
+def _past_finding(hold: Hold, ledger: Ledger) -> Finding:
+    """The finding that the hold stands for; for a repeat, that of its last incident."""
+    repeats = [one.finding for one in ledger.incidents if (one.gpu, repeat_of(one.fault)) == hold.key]
+    finding_id, subject = repeats[-1] if repeats else hold.finding, ledger.subject_of(hold.part)
+    past = finding(finding_id, hold.headline, "it no longer shows", hold.evidence, kind=kind_of(finding_id))
+    gpu = subject.id if subject.kind == "gpu" else None
+    return replaced(past, subject=subject, gpu=gpu, gpus=[gpu] if gpu else [], action=hold.action, drain=True)
 
 
 def _hold_keys(findings: Sequence[Finding], ledger: Ledger) -> set[tuple[str, str]]:
     """Those of the holds that these findings open, at once or when they repeat."""
-    keys = {(ledger.key_of(finding.subject), fault_of(finding.id)) for finding in findings if finding.drain}
+    keys = {(ledger.key_of(one.subject), fault_of(one.id)) for one in findings if one.drain}
     return keys | {(part, repeat_of(fault)) for part, fault in keys}

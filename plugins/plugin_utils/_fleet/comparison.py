@@ -41,7 +41,7 @@ _FABRIC = (
     "fabric.starting",
     "fabric.unhealthy",
 )
-_PORTS = ("infiniband.port_down", "infiniband.port_inactive", "infiniband.port_slow")
+_PORTS = ("infiniband.port_down", "infiniband.port_inactive", "infiniband.port_slow", "nic.missing", "nic.no_driver")
 _HEAT = ("thermal.hw_slowdown", "thermal.hot")
 
 

@@ -9,6 +9,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage impor
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage.examination import examine
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fleet.comparison import compare_fleet
 from tests.support import BUS, ids
+from tests.unit.module_utils.verdict.test_holds import rotate
 from tests.unit.plugin_utils.history.test_changes import found, node, runs  # noqa: F401
 
 TODAY = datetime.datetime.now(datetime.timezone.utc).date()
@@ -44,7 +45,11 @@ def test_a_silenced_fault_stays_visible_and_comes_back_under_no_name_until_the_s
     assert (verdict["status"], ids(verdict), verdict["holds"], silenced(verdict)) == ("healthy", [], [], [shown])
     assert (verdict["silenced"][0]["until"], verdict["silenced"][0]["reason"]) == (str(LATER), "ticket 7")
     assert f'gpufleet_silenced{{id="{shown}"' in metrics.render(verdict, 0)
-    assert silenced(simulated.check(diag_level=0)) == [shown]  # as the gate and `gpufleet check` see it
+    for later in (
+        simulated.check(diag_level=0),
+        triage(simulated, silence(named)),
+    ):  # the gate's view, and the next run's
+        assert (later["status"], later["holds"], silenced(later)) == ("healthy", [], [shown])
     verdict = triage(simulated, silence(named, YESTERDAY))
     assert (verdict["status"], ids(verdict)[0], silenced(verdict)) == ("faulty", shown, [])
 
@@ -122,3 +127,42 @@ def test_which_nodes_a_silence_is_for():
 def test_a_bad_silence_is_refused(given, message):
     with pytest.raises(PolicyError, match=message):
         silences_for(given)
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+def test_a_silenced_memory_error_opens_no_quarantine_after_a_reboot(sim, was_seen):
+    simulated = sim()
+    triage(simulated, silence("xid.48"))
+    simulated.fault("ecc_dbe:1")
+    if was_seen:
+        triage(simulated, silence("xid.48"))
+    verdict = triage(simulated.reboot(), silence("xid.48"))
+    assert (verdict["status"], verdict["holds"]) == ("healthy", [])
+
+
+def test_a_second_lost_gpu_does_not_bring_the_silenced_one_back(sim):
+    simulated, known = sim(), silence("xid.79", subject=BUS[3])
+    triage(simulated, known)
+    simulated.fault("off_bus:3")
+    assert triage(simulated, known)["status"] == "healthy"
+    simulated.fault("off_bus:6")
+    verdict = triage(simulated, known)
+    assert [one["gpu"] for one in verdict["findings"]] == [BUS[6]]
+    assert [hold["subject"]["id"] for hold in verdict["holds"]] == [BUS[6]]
+
+
+def test_a_silenced_xid_outlasts_its_log_and_is_held_when_the_silence_ends(sim):
+    simulated = sim("gsp_timeout:1")
+    triage(simulated, silence("xid.119"))
+    verdict = triage(rotate(simulated), silence("xid.119"))
+    assert (verdict["status"], verdict["holds"], silenced(verdict)) == ("healthy", [], ["xid.119"])
+    verdict = triage(simulated, silence("xid.119", YESTERDAY))
+    assert (verdict["status"], [hold["finding"] for hold in verdict["holds"]]) == ("faulty", ["xid.119"])
+
+
+def test_a_silenced_adapter_is_not_missed_again_in_the_comparison(sim):
+    simulated = sim()
+    nodes = {name: copy.deepcopy(triage(simulated)) for name in "abc"}
+    nodes["short"] = triage(simulated.fault("nic_missing:2"), silence("nic.missing"))
+    compare_fleet(nodes, dict.fromkeys(nodes, Policy()))
+    assert (ids(nodes["short"]), silenced(nodes["short"])) == ([], ["nic.missing"])
