@@ -13,9 +13,10 @@ from .._model.ledger import Hold, Ledger
 from .._model.silence import covering, in_force
 from .._parsers.log_stamps import iso_time
 from .holds import shows
+from .side_effects import fold
 
 if TYPE_CHECKING:
-    from .._model.results import SilencedFinding
+    from .._model.results import SilencedFinding, SilenceResult
 
 
 def set_apart(
@@ -26,6 +27,7 @@ def set_apart(
     `found` is folded already, so a side effect goes with its cause. A finding whose hold stands is in both lists.
     """
     silences = in_force(ledger.silences, iso_time(now))
+    found = _with_past_findings(found, ledger, held_before, silences)
     # A fault that only a side effect makes drain has become worse than what was silenced.
     mild = {one.key for one in unfolded if not one.drain}
     candidates = [(one, covering(silences, one)) for one in found if not (one.drain and one.key in mild)]
@@ -33,17 +35,8 @@ def set_apart(
     quiet = [one for one, __ in covered]
     loud = [one for one in found if one not in quiet]
     effects = [one for one in unfolded if any(one.summary in cause.side_effects for cause in quiet)]
-    heard = _hold_keys([one for one in loud if one.drain], ledger)
-    new = [hold for hold in ledger.holds if hold.key not in held_before and hold.key not in heard]
-    unheard = _hold_keys([*quiet, *effects], ledger)
-    # A reboot or a rotated log takes the finding away, and leaves its incident.
-    for hold in (hold for hold in new if hold.key not in unheard):
-        past = _past_finding(hold, ledger)
-        silence = covering(silences, past)
-        if silence:
-            covered.append((past, silence))
-            unheard = unheard | _hold_keys([past], ledger) | {hold.key}
-    withheld = [hold for hold in new if hold.key in unheard]
+    unheard = _hold_keys([*quiet, *effects], ledger) - _hold_keys([one for one in loud if one.drain], ledger)
+    withheld = [hold for hold in ledger.holds if hold.key in unheard and hold.key not in held_before]
     ledger.holds = [hold for hold in ledger.holds if hold not in withheld]
     ledger.silenced_holds = [" ".join(hold.key) for hold in withheld]
     held = [one for one in quiet if one.drain and any(shows(one, hold, ledger) for hold in ledger.open_holds)]
@@ -52,11 +45,26 @@ def set_apart(
     ]
 
 
+def _with_past_findings(
+    found: list[Finding], ledger: Ledger, held_before: Container[object], silences: Sequence[SilenceResult]
+) -> list[Finding]:
+    """A reboot or a rotated log takes a silenced Xid away, and leaves its incident and perhaps its side effects."""
+    shown, standing, remedied = _hold_keys(found, ledger), [], []
+    for hold in (hold for hold in ledger.open_holds if hold.key not in held_before and hold.key not in shown):
+        past = _past_finding(hold, ledger)
+        if covering(silences, past):
+            if hold.remedied_by or hold.finding == "history.repeat":
+                remedied.append(past)
+            else:
+                standing.append(past)
+    return [*(fold([*standing, *found]) if standing else found), *remedied]
+
+
 def _past_finding(hold: Hold, ledger: Ledger) -> Finding:
     """The finding that the hold stands for; for a repeat, that of its last incident."""
     repeats = [one.finding for one in ledger.incidents if (one.gpu, repeat_of(one.fault)) == hold.key]
     finding_id, subject = repeats[-1] if repeats else hold.finding, ledger.subject_of(hold.part)
-    past = finding(finding_id, hold.headline, "it no longer shows", hold.evidence, kind=kind_of(finding_id))
+    past = finding(finding_id, hold.headline, "the log no longer has it", hold.evidence, kind=kind_of(finding_id))
     gpu = subject.id if subject.kind == "gpu" else None
     return replaced(past, subject=subject, gpu=gpu, gpus=[gpu] if gpu else [], action=hold.action, drain=True)
 

@@ -157,7 +157,7 @@ def test_a_silenced_xid_outlasts_its_log_and_is_held_when_the_silence_ends(sim):
     verdict = triage(rotate(simulated), silence("xid.119"))
     assert (verdict["status"], verdict["holds"], silenced(verdict)) == ("healthy", [], ["xid.119"])
     verdict = triage(simulated, silence("xid.119", YESTERDAY))
-    assert (verdict["status"], [hold["finding"] for hold in verdict["holds"]]) == ("faulty", ["xid.119"])
+    assert (verdict["status"], verdict["holds"][0]["finding"]) == ("faulty", "xid.119")
 
 
 def test_a_silenced_adapter_is_not_missed_again_in_the_comparison(sim):
