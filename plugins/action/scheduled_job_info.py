@@ -12,6 +12,9 @@ from ..module_utils._model.job_results import ScheduledJob
 from ..plugin_utils._ansible.connection import call_module
 from ..plugin_utils._ansible.node_names import hosts_by_scheduler_name
 from ..plugin_utils._ansible.values import native
+from ..plugin_utils._common.wording import first_few
+
+_MOST_NAMES = 8
 
 
 class ActionModule(ActionBase):
@@ -33,6 +36,9 @@ class ActionModule(ActionBase):
         host_of = job["host_of"] = {name: hosts[other] for name, other in pair_up(job["nodes"], hosts).items()}
         job["hosts"] = {host: job["nodes"][name] for name, host in host_of.items()}
         job["absent"] = [name for name in job["nodes"] if name not in host_of]
-        failed_on = [hosts[other] for other in pair_up(job["failed_on"], hosts).values()]
+        paired = pair_up(job["failed_on"], hosts)
+        failed_on = [hosts[other] for other in paired.values()]
+        left_out = [name for name in job["failed_on"] if name not in paired and job["state"] != "running"]
+        note = f"The job ran on {first_few(left_out, _MOST_NAMES)}, which -l or the inventory leaves unexamined."
         job["examined"] = list(job["hosts"]) if job["state"] == "running" else failed_on
-        return {"changed": False, "job": job}
+        return {"changed": False, "job": job, "notes": [note] if left_out else []}

@@ -27,7 +27,8 @@ options:
     description:
       - Why the node may return although the memory test cannot run, as without DCGM or under MIG. It is recorded.
       - It never outweighs a test that failed, or a finding.
-      - Here and in O(repair), V(false), V(no), V(0), null and blanks are no consent.
+      - Here and in O(repair), V(false), V(no), V(0), null and blanks are no consent, and neither is
+        V(WHAT WAS DONE), which suggested commands have in place of the repair.
     type: str
     default: ""
   allow_reset:

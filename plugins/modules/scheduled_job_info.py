@@ -53,6 +53,11 @@ job:
       the host for each of the scheduler's names.
   returned: success
   type: dict
+notes:
+  description: Says which nodes of a failed job are not in the play, if any.
+  returned: success
+  type: list
+  elements: str
 """
 
 from ansible.module_utils.basic import AnsibleModule

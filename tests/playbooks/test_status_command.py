@@ -54,6 +54,21 @@ def test_bad_input_is_named(fleet, command, tmp_path, monkeypatch):
         assert (code, out, message in err) == (3, "", True), err
 
 
+def test_a_named_node_needs_no_group(fleet, command, tmp_path, monkeypatch):
+    inventory = fleet(2)
+    inventory.write_text(inventory.read_text().replace("gpu_nodes:", "mine:"))
+    monkeypatch.chdir(tmp_path)
+    for selection in (["gpu02"], ["-l", "gpu02"]):
+        assert list(json.loads(command("status", "-i", inventory, "--json", *selection)[1])["nodes"]) == ["gpu02"]
+
+
+def test_why_says_which_of_the_jobs_nodes_a_limit_leaves_out(tmp_path):
+    inventory = _fleet.create(tmp_path / "fleet", 3, slurm=True)
+    job = _fleet.fail_a_job(inventory.parent, "gpu02:off_bus:1")
+    done = playbook("why.yml", inventory, "-l", "gpu01", gpufleet_job_id=str(job.id))
+    assert "gpu02" in done.report["notes"][0] and done.report["notes"][0] in done.stdout, done.text
+
+
 def test_why_goes_by_the_silences_and_touches_only_the_jobs_nodes(tmp_path):
     inventory = _fleet.create(tmp_path / "fleet", 3, faults=["gpu01:unreachable"], slurm=True)
     job = _fleet.fail_a_job(inventory.parent, "gpu02:off_bus:1")

@@ -26,7 +26,7 @@ _RELIABILITY = "job_failures"
 class Latest(TypedDict):
     time: float
     run: str
-    verdict: dict[str, Any]  # a NODE, with only the `history` of its facts
+    verdict: dict[str, Any]  # a NODE, with only the facts that decide its next step
     gpus: dict[str, str]  # their labels, by bus id
     open: list[dict[str, Any]]  # as under a report's `changes`
     not_checked: list[dict[str, Any]]
@@ -233,7 +233,9 @@ def _latest_of(report: StoredReport, name: str, verdict: dict[str, Any]) -> Late
         raise ValueError(f"node {name} has no known verdict")
     facts = verdict["facts"]
     on_the_bus = {gpu["bus_id"]: f"GPU {gpu['bus_id']}" for gpu in (facts["pci"] or {}).get("gpus", ())}
-    kept = {"holds": [], "silenced": [], **verdict, "facts": {"history": facts["history"]}}
+    modes = [{key: gpu.get(key) for key in ("ecc_enabled", "ecc_pending_enabled")} for gpu in facts["gpus"]]
+    few_facts = {"history": facts["history"], "kernel_driver": facts["kernel_driver"], "gpus": modes}
+    kept = {"holds": [], "silenced": [], **verdict, "facts": few_facts}
     kept["findings"] = [with_subject(finding) for finding in verdict["findings"]]
 
     def own(*kinds: str) -> list[dict[str, Any]]:

@@ -36,6 +36,7 @@ _POLL_S = 5
 _JOBS_SHOWN = 8
 _RESERVED = ("reserved", "maint")  # Slurm's states for a node in a reservation
 _INVALID = "Slurm will not resume it until slurmd registers with all that slurm.conf lists; restart slurmd when it has."
+_MORE_ROOM = "Return another node first, or raise gpufleet_max_drained."
 _REPLACED = "Slurm wrote that over any earlier reason, so it is unknown who drained the node; resume it with scontrol."
 
 
@@ -120,7 +121,7 @@ class Control:
         if node is None:
             left.append(f"The scheduler has no node {name}; set gpufleet_scheduler_name.")
         elif outcome == "over_budget":
-            left.append(f"It is not drained: the budget of {limit} drained nodes is used up.")
+            left.append(f"It is not drained: the budget of {limit} drained nodes is used up. {_MORE_ROOM}")
         elif outcome == "foreign":
             left.append(f"It is out for another's reason, which is kept: {node.reason}.")
             if node.reason_replaced:

@@ -17,7 +17,7 @@ def gather(
     action: Any, task_vars: Any, limit: str | None, node: str | None, since: float, now: float
 ) -> dict[str, Any]:
     """Raises ValueError for what the user has to put right."""
-    hosts = _hosts(action, task_vars, limit)
+    hosts = _hosts(action, task_vars, limit, is_narrowed=bool(limit or node))
     if node and hosts:
         hosts = [_host_named(node, hosts, task_vars)]
     hostvars = {host: task_vars["hostvars"][host] for host in hosts}
@@ -40,8 +40,8 @@ def gather(
     return answer
 
 
-def _hosts(action: Any, task_vars: Any, limit: str | None) -> list[str]:
-    """Empty where there is no inventory."""
+def _hosts(action: Any, task_vars: Any, limit: str | None, is_narrowed: bool) -> list[str]:
+    """Empty where there is no inventory. As in a play, nodes that are named need no group."""
     inventory = action._task.get_variable_manager()._inventory
     if not task_vars["groups"]["all"]:
         return []
@@ -50,7 +50,9 @@ def _hosts(action: Any, task_vars: Any, limit: str | None) -> list[str]:
         found = inventory.get_hosts(pattern, ignore_limits=True, ignore_restrictions=True)
         return [native(host.name) for host in found]
 
-    pattern = setting(action, task_vars, "hosts", _GROUP)
+    pattern = setting(
+        action, task_vars, "hosts", "all" if is_narrowed and _GROUP not in task_vars["groups"] else _GROUP
+    )
     hosts = matching(pattern)
     if limit:
         within = set(matching(limit))

@@ -69,7 +69,9 @@ def out_line(nodes: Mapping[str, Verdict]) -> str:
     parts = []
     if len(unknown) < len(states):
         kinds = ", ".join(f"{out.count(word)} {word}" for word in dict.fromkeys(out))
-        parts.append(f"{counted(len(out), 'node')} out of service ({kinds})" if out else "no node is out of service")
+        parts.append(
+            f"{counted(len(out), 'node')} out of service ({kinds})" if out else "none of these nodes is out of service"
+        )
     if unknown:
         parts.append(f"no word on {first_few(unknown, _MOST_NAMES)}")
     return f"Scheduler: {'; '.join(parts)}"

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
+from ...module_utils._base.consent import REPAIR_PLACEHOLDER
 from ...module_utils._catalogs.findings import kind_of
 from ...module_utils._catalogs.fleet_events import OUTSIDE_EVENTS
 from ...module_utils._model.results import HoldResult, Verdict
+from ...module_utils._verdict.next_step import Consent, next_step
 from .._common.commands import Site
 from .._common.report_types import FleetEvent, NextStep
 
@@ -32,8 +35,8 @@ _STEPS = {
 _OVER_SSH = "ssh "
 _MOST_CONFIRMATIONS = 3
 _LOAD_TESTS = ("acceptance", "benchmark", "search")  # origins of findings
-_REPAIR = """ -e 'gpufleet_repair="WHAT WAS DONE"'"""
-_ALLOW_REBOOT = " -e gpufleet_allow_reboot=true"
+WITH_A_REPAIR = ("-e", f'gpufleet_repair="{REPAIR_PLACEHOLDER}"')
+WITH_A_REBOOT = ("-e", "gpufleet_allow_reboot=true")
 
 
 def next_steps(
@@ -92,8 +95,8 @@ def _for_the_event(event: FleetEvent) -> NextStep:
 
 
 def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) -> list[str]:
-    def playbook(name: str, hosts: Sequence[str], options: str = "") -> str:
-        return site.playbook(name, "-l", ",".join(hosts)) + options
+    def playbook(name: str, hosts: Sequence[str], options: Sequence[str] = ()) -> str:
+        return site.playbook(name, "-l", ",".join(hosts), *options)
 
     names = list(group)
     if trouble == "unknown":
@@ -112,9 +115,9 @@ def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) 
                 confirmations.append(_over_ssh(name, finding["confirm"]))
     commands = list(dict.fromkeys(confirmations))
     for reboots in (False, True):
-        hosts = [name for name in dict.fromkeys(to_enforce) if _owes_a_reboot_for_ecc(group[name]) == reboots]
+        hosts = [name for name in dict.fromkeys(to_enforce) if owes_a_reboot_for_ecc(group[name]) == reboots]
         if hosts:
-            commands.append(playbook("enforce", hosts, _ALLOW_REBOOT if reboots else ""))
+            commands.append(playbook("enforce", hosts, WITH_A_REBOOT if reboots else ()))
     if not drain:
         return commands
     by_playbook = [name for name in names if _a_triage_would_drain(group[name])]
@@ -127,12 +130,25 @@ def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) 
         # A comment, so that pasting the whole block records no repair.
         commands.append(playbook("drain", by_playbook))
         recorded = [name for name in by_playbook if owes_a_recorded_repair(trouble, group[name].get("holds", ()))]
-        for hosts, options in ((recorded, _REPAIR), ([name for name in by_playbook if name not in recorded], "")):
+        for hosts, options in ((recorded, WITH_A_REPAIR), ([name for name in by_playbook if name not in recorded], ())):
             if hosts:
                 commands.append(f"# After the repair: {playbook('return_to_service', hosts, options)}")
         return commands
-    options = _ALLOW_REBOOT if trouble == "reboot" else ""
-    return [*commands, playbook("remediate", by_playbook, options)]
+    remedies = {name: remedy_of(group[name]) for name in by_playbook}
+    for remedy, consent in (("short_of_a_reboot", ()), ("reboot", WITH_A_REBOOT)):
+        if hosts := [name for name in by_playbook if remedies[name] == remedy]:
+            commands.append(playbook("remediate", hosts, consent))
+    if hosts := [name for name in by_playbook if remedies[name] == "a_person"]:
+        commands += [playbook("drain", hosts), f"# Once it is corrected: {playbook('return_to_service', hosts)}"]
+    return commands
+
+
+def remedy_of(verdict: Verdict) -> Literal["short_of_a_reboot", "reboot", "a_person"]:
+    """What remediate.yml would do next, so that a suggestion goes on from where the last one stopped."""
+    step = next_step(verdict, Consent(reboot=True)).kind
+    if step == "leave":
+        return "a_person"
+    return "reboot" if "reboot" in (step, verdict["action"]) else "short_of_a_reboot"
 
 
 def owes_a_recorded_repair(action: str, holds: Sequence[HoldResult]) -> bool:
@@ -140,7 +156,7 @@ def owes_a_recorded_repair(action: str, holds: Sequence[HoldResult]) -> bool:
     return action == "rma" or not holds or any(hold["proof"] == "repair" for hold in holds)
 
 
-def _owes_a_reboot_for_ecc(verdict: Verdict) -> bool:
+def owes_a_reboot_for_ecc(verdict: Verdict) -> bool:
     """Then enforce.yml has nothing left to set, and without consent to the reboot it would change nothing."""
     gpus = verdict["facts"].get("gpus", [])
     return any(gpu.get("ecc_enabled") is False and gpu.get("ecc_pending_enabled") for gpu in gpus)

@@ -11,6 +11,7 @@ from ...module_utils._model.silence import in_force
 from ...module_utils._parsers.log_stamps import iso_time
 from ...module_utils._runs.past import OLD_AFTER_S, Latest, Past, Span
 from ...module_utils._runs.stored_report import epoch_of
+from ...module_utils._verdict.amend import why_unread
 from .._common.commands import Site
 from .._common.ordering import natural
 from .._common.wording import first_few
@@ -39,6 +40,7 @@ def build_status(present: Present, past: Past, since: float, now: float, site: S
     ranked = sorted(names, key=lambda name: (-STATUSES.index(nodes[name]["status"]), -strength(nodes[name]["action"])))
     in_service = [name for name in ranked if _is_faulty_in_service(nodes[name], past["latest"].get(name))]
     events = happenings(past, nodes, since)
+    verdicts = {name: cast(Verdict, latest["verdict"]) for name, latest in past["latest"].items()}
     statuses = [node["status"] for node in nodes.values()]
     return {
         "schema": SCHEMA,
@@ -52,7 +54,7 @@ def build_status(present: Present, past: Past, since: float, now: float, site: S
         "faulty_in_service": in_service,
         "drain_command": site.gpufleet("drain", in_service) if in_service else None,
         "out": [name for name in ranked if is_out(nodes[name]["scheduler"])],
-        "waiting": [task for name in ranked for task in tasks_of(name, nodes[name], site)],
+        "waiting": [task for name in ranked for task in tasks_of(name, nodes[name], verdicts.get(name), site)],
         "worsening": worsening(past, nodes, now),
         "suspects": _suspects(past, nodes, site),
         "not_checked_lately": [name for name in names if is_old(nodes[name])],
@@ -115,9 +117,11 @@ def _with_verdict(node: NodeStatus, latest: Latest, now: float) -> NodeStatus:
 
 
 def _why(verdict: Verdict, latest: Latest) -> str:
+    unread = why_unread(verdict)
     if verdict["status"] != "unknown":
-        return first_few([finding["headline"] for finding in verdict["findings"]], 2)
-    reason = next((entry["reason"] for entry in verdict["unchecked"] if entry["blocking"]), "it was not read")
+        headlines = first_few([finding["headline"] for finding in verdict["findings"]], 2)
+        return f"{headlines}; not read: {unread[0]}" if unread else headlines
+    reason = next(iter(unread), "it was not read")
     faults = _faults_not_checked_again(latest)
     return f"{first_few(faults, 2)} when it was last read, and now: {reason}" if faults else reason
 

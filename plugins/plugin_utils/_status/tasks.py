@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...module_utils._catalogs.findings import kind_of, remedy_for
+from ...module_utils._catalogs.findings import kind_of
+from ...module_utils._model.results import Verdict
 from ...module_utils._schedulers.budget import MAINTENANCE_REASON, is_operators
 from .._common.commands import Site
-from .._report.steps import owes_a_recorded_repair
+from .._report.steps import WITH_A_REBOOT, WITH_A_REPAIR, owes_a_reboot_for_ecc, owes_a_recorded_repair, remedy_of
 from .status_types import NodeStatus, Task
 
-_REPAIR = ("-e", 'gpufleet_repair="WHAT WAS DONE"')
+_Need = tuple[str, str, Sequence[str]]  # what to do, the subcommand for it, and that one's options
 
 
-def tasks_of(name: str, node: NodeStatus, site: Site) -> Iterator[Task]:
-    needed, state = _needed(node), node["scheduler"]
+def tasks_of(name: str, node: NodeStatus, verdict: Verdict | None, site: Site) -> Iterator[Task]:
+    """`verdict` is None if no run has checked the node."""
+    needed, state = _needed(node, verdict), node["scheduler"]
     if not needed:
         return
     what, command, options = needed
@@ -24,38 +26,50 @@ def tasks_of(name: str, node: NodeStatus, site: Site) -> Iterator[Task]:
     yield {"node": name, "what": what, "since": since, "command": site.gpufleet(command, [name], *options)}
 
 
-def _needed(node: NodeStatus) -> tuple[str, str, Sequence[str]] | None:
-    """What to do, the subcommand for it, and that one's options."""
+def _needed(node: NodeStatus, verdict: Verdict | None) -> _Need | None:
     state, action = node["scheduler"], node["action"]
     ours = state["reason"] if state and state["ours"] else None
-    if node["status"] == "faulty" and action in ("rma", "service"):
+    if verdict and _cannot_pass_its_soak(verdict):
+        return "Put its settings right, or its test under load cannot pass.", "enforce", ()
+    has_a_fault = any(finding["drain"] and finding["id"] != "operator.hold" for finding in node["findings"])
+    if has_a_fault and action in ("rma", "service"):
         if not owes_a_recorded_repair(action, node["holds"]):
             return "Have it serviced, then test and return it.", "return-to-service", ()
         work = "Have the part replaced" if action == "rma" else "Have it serviced"
-        return f"{work}, then record the repair.", "return-to-service", _REPAIR
+        return f"{work}, then record the repair.", "return-to-service", WITH_A_REPAIR
     if is_operators(ours) or any(hold["proof"] == "operator" for hold in node["holds"]):
         return "An operator holds it. Test and return it when that is done.", "return-to-service", ()
+    if verdict is None:
+        return None
     if node["status"] == "faulty":
-        return _recovery(node)
+        return _recovery(verdict)
     if node["status"] == "unknown":
-        return ("Find out why it could not be checked, then check it again.", "triage", ()) if node["checked"] else None
+        return "Find out why it could not be checked, then check it again.", "triage", ()
     if ours == MAINTENANCE_REASON:
-        return "It is drained for the reboot that sets its ECC mode.", "enforce", ("-e", "gpufleet_allow_reboot=true")
+        return "It is drained for the reboot that sets its ECC mode.", "enforce", WITH_A_REBOOT
     if ours and state and (state["since"] or "") > (node["checked"] or ""):
         return "It was drained after its last check. Check it again.", "triage", ()
     if ours:
         return "It shows no fault, and is still drained. Test and return it.", "return-to-service", ()
     if any(kind_of(finding["id"]).enforceable for finding in node["findings"]):
+        if owes_a_reboot_for_ecc(verdict):
+            return "Its ECC mode needs a reboot, which takes your consent.", "enforce", WITH_A_REBOOT
         return "Put its settings right.", "enforce", ()
     return ("Correct its set-up, then check it again.", "triage", ()) if action == "fix_config" else None
 
 
-def _recovery(node: NodeStatus) -> tuple[str, str, Sequence[str]]:
-    first = node["findings"][0]
-    if node["action"] == "reboot":
-        return "It needs a reboot, which takes your consent.", "remediate", ("-e", "gpufleet_allow_reboot=true")
-    if kind_of(first["id"]).origin == "ledger":
+def _recovery(verdict: Verdict) -> _Need:
+    remedy = remedy_of(verdict)
+    if remedy == "reboot":
+        return "It needs a reboot, which takes your consent.", "remediate", WITH_A_REBOOT
+    if kind_of(verdict["findings"][0]["id"]).origin == "ledger":
         return "Its fault no longer shows. Test and return it.", "return-to-service", ()
-    if remedy_for(first["id"], first["action"], first["subject"]["kind"]) == "none":
+    if remedy == "a_person":
         return "Correct the fault by hand, then test and return it.", "return-to-service", ()
     return "Recover and test it.", "remediate", ()
+
+
+def _cannot_pass_its_soak(verdict: Verdict) -> bool:
+    """DCGM refuses to load a GPU that is not in persistence mode."""
+    owes_a_load = any(hold["proof"] in ("load", "acceptance") for hold in verdict["holds"])
+    return owes_a_load and any(finding["id"] == "config.persistence_off" for finding in verdict["findings"])

@@ -27,3 +27,10 @@ def test_only_a_node_that_did_not_answer_is_pinged_before_the_next_triage():
     ping, again = step["commands"]
     assert ping == "ansible -i inv gpu01 -b -m ping"
     assert again.endswith("triage.yml -i inv -l gpu01,gpu02")
+
+
+def test_a_fault_that_takes_a_person_is_not_sent_to_remediate(sim):
+    (step,) = next_steps({"gpu01": sim("mount_stale").check(expected={"mounts": ["/shared"]})}, [])
+    drain, afterwards = step["commands"][-2:]
+    assert drain.endswith("drain.yml -l gpu01")
+    assert afterwards.startswith("# Once it is corrected") and afterwards.endswith("return_to_service.yml -l gpu01")
