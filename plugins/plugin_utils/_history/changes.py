@@ -11,7 +11,7 @@ from .._common.ordering import natural
 from .._common.report_types import Change, ChangeKind, Report
 from .node_view import DRIFT, UNKNOWN, Item, NodeView
 
-_HOLD = "history.hold"
+_HOLDS = ("history.hold", "history.quarantine")
 _TOLD_APART_BY_GPUS = ("gpu", "node")  # one finding can name several GPUs, and is then about the node
 
 ChangeLists = dict[ChangeKind, list[Change]]
@@ -50,8 +50,8 @@ def track(
             continue
         view, kept = NodeView(report, name, among, (policies or {}).get(name) or Policy()), []
         # A hold that stands in for an open finding is no second fault.
-        told_already = {item["headline"] for item in before["open"] if item["drain"] and item["id"] != _HOLD}
-        for item in (item for item in view.items if item["id"] != _HOLD or item["headline"] not in told_already):
+        told_already = {item["headline"] for item in before["open"] if item["drain"] and item["id"] not in _HOLDS}
+        for item in (item for item in view.items if item["id"] not in _HOLDS or item["headline"] not in told_already):
             known = _covering(item, before["open"])
             if known:
                 item["since"] = known["since"]

@@ -258,3 +258,9 @@ def test_a_difference_from_the_fleet_stays_open_until_it_is_read_again(runs, fin
     runs(a=node(found(finding, (), "monitor")), b=node(), c=node())
     assert runs(a=node(unchecked=[check]), b=node(), c=node()) == {"not_checked": [f"a {finding}"]}
     assert runs(a=node(), b=node(), c=node()) == {"resolved": [f"a {finding}"]}
+
+
+def test_a_quarantine_that_outlasts_its_xid_is_no_second_fault(runs):
+    runs(a=node(found("xid.48")))
+    assert runs(a=node(found("history.quarantine", headline="xid.48"))) == {"open": ["a xid.48"]}
+    assert runs(a=node()) == {"resolved": ["a xid.48"]}
