@@ -19,6 +19,8 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.paths
 from ._exit import UserError
 from ._host_lists import expand_limit
 
+_LINES_OF_AN_ERROR = 30
+
 
 def inventory_options(sources: Iterable[str]) -> list[str]:
     return [word for source in sources for word in ("-i", _existing(source))]
@@ -56,6 +58,14 @@ def environment() -> dict[str, str]:
     return environment if theirs else {**environment, "ANSIBLE_CONFIG": str(ours)}
 
 
+def error_in(output: str) -> str:
+    """The end of Ansible's output. After a bad option it prints its whole help, in which only one line matters."""
+    lines = output.strip().splitlines()
+    is_usage = any(line.startswith("usage:") for line in lines)
+    shown = [line for line in lines if "error:" in line] if is_usage else lines[-_LINES_OF_AN_ERROR:]
+    return "\n".join(map(printable, shown))
+
+
 def limit_for_ansible(limit: str, options: list[str]) -> str:
     return expand_limit(limit, lambda: _list_hosts(options))
 
@@ -68,5 +78,5 @@ def _list_hosts(options: list[str]) -> list[str]:
         command = ["ansible-playbook", play.name, "--list-hosts", *options]
         done = subprocess.run(command, env={**os.environ, **environment()}, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise UserError(f"the inventory's hosts could not be listed: {printable(done.stderr.strip())}")
+        raise UserError(f"the inventory's hosts could not be listed: {error_in(done.stderr)}")
     return done.stdout.rpartition("):\n")[2].split()

@@ -26,7 +26,7 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.paths
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.report_types import Report
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._report.table import render_plan
 
-from ._ansible_options import environment, inventory_options, limit_for_ansible
+from ._ansible_options import environment, error_in, inventory_options, limit_for_ansible
 from ._exit import BAD_INPUT, BY_RESULT, BY_STATUS, UserError
 from ._interrupt import Interruption, Unfinished, names, play_that_releases, play_that_stops, running_jobs
 from ._playbook_flags import as_typed, for_ansible
@@ -141,8 +141,9 @@ def run(arguments: argparse.Namespace) -> int:
         print(printed.strip())
         return 0
     if watcher.folder is None:
-        lines = watcher.failures or printed.strip().splitlines()[-30:] or [f"ansible-playbook ended as {runner.status}"]
-        raise UserError("\n".join(map(printable, lines)))
+        raise UserError(
+            "\n".join(watcher.failures) or error_in(printed) or f"ansible-playbook ended as {runner.status}"
+        )
     report: Report = json.loads(Path(watcher.folder, "report.json").read_text(encoding="utf-8"))
     if getattr(arguments, "json", False):
         print(json.dumps(report, indent=2))

@@ -84,7 +84,7 @@ PLAYBOOKS = {
     "return-to-service": Playbook(
         "test nodes that are out, lift their quarantine and resume them",
         "-i inventory.yml --scheduler slurm -l gpu03 --repair 'replaced GPU 5'",
-        ("repair", "override", "allow_evict", "allow_others_drains", "no_jobs_will_start"),
+        ("repair", "override", "max_drained", "allow_evict", "allow_others_drains", "no_jobs_will_start"),
     ),
 }
 _SHORTER = {"drain_reason": "reason", "report_note": "note"}

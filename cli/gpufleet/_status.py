@@ -21,10 +21,8 @@ from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._jobs.failure
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.joining import Present, build_status
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._status.status_types import FleetStatus
 
-from ._ansible_options import environment, inventory_options, limit_for_ansible
+from ._ansible_options import environment, error_in, inventory_options, limit_for_ansible
 from ._exit import BY_STATUS, UserError
-
-_LINES_OF_AN_ERROR = 30
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -88,10 +86,7 @@ def _ask_ansible(options: list[str], question: dict[str, object]) -> dict[str, A
             )
             if not Path(folder, "answer.json").exists():
                 output.seek(0)
-                lines = output.read().strip().splitlines()
-                is_usage = any(line.startswith("usage:") for line in lines)
-                shown = [line for line in lines if "error:" in line] if is_usage else lines[-_LINES_OF_AN_ERROR:]
-                raise UserError("\n".join(map(printable, shown)))
+                raise UserError(error_in(output.read()))
         answer: dict[str, Any] = json.loads(Path(folder, "answer.json").read_bytes())
     if "error" in answer:
         raise UserError(printable(answer["error"]))

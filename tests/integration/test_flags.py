@@ -63,3 +63,10 @@ def test_a_run_with_flags_and_a_host_list(fleet, tmp_path):
     done = run("gpufleet", "triage", "-i", fleet(3), *flags)
     report = json.loads((tmp_path / "out/latest/report.json").read_text())
     assert (done.returncode, list(report["nodes"]), report["note"]) == (0, ["gpu01", "gpu03"], "0042"), done.text
+
+
+@pytest.mark.parametrize("words", [["triage"], ["triage", "-l", "gpu[01-02]"], ["status"]])
+def test_a_flag_that_ansible_does_not_know_either_is_named(words, tmp_path):
+    done = run("gpufleet", *words, "-i", "gpu01,", "--no-such-flag", cwd=tmp_path)
+    assert (done.returncode, len(done.stderr.splitlines())) == (3, 1), done.text
+    assert done.stderr.endswith("unrecognized arguments: --no-such-flag\n")
