@@ -64,7 +64,7 @@ def _past_finding(hold: Hold, ledger: Ledger) -> Finding:
     """The finding that the hold stands for; for a repeat, that of its last incident."""
     repeats = [one.finding for one in ledger.incidents if (one.gpu, repeat_of(one.fault)) == hold.key]
     finding_id, subject = repeats[-1] if repeats else hold.finding, ledger.subject_of(hold.part)
-    past = finding(finding_id, hold.headline, "the log no longer has it", hold.evidence, kind=kind_of(finding_id))
+    past = finding(finding_id, hold.headline, "it no longer shows", hold.evidence, kind=kind_of(finding_id))
     gpu = subject.id if subject.kind == "gpu" else None
     return replaced(past, subject=subject, gpu=gpu, gpus=[gpu] if gpu else [], action=hold.action, drain=True)
 
