@@ -36,9 +36,11 @@ class ActionModule(ActionBase):
         host_of = job["host_of"] = {name: hosts[other] for name, other in pair_up(job["nodes"], hosts).items()}
         job["hosts"] = {host: job["nodes"][name] for name, host in host_of.items()}
         job["absent"] = [name for name in job["nodes"] if name not in host_of]
+        if job["state"] == "running":
+            job["examined"] = list(job["hosts"])
+            return {"changed": False, "job": job, "notes": []}
         paired = pair_up(job["failed_on"], hosts)
-        failed_on = [hosts[other] for other in paired.values()]
-        left_out = [name for name in job["failed_on"] if name not in paired and job["state"] != "running"]
-        note = f"The job ran on {first_few(left_out, _MOST_NAMES)}, which -l or the inventory leaves unexamined."
-        job["examined"] = list(job["hosts"]) if job["state"] == "running" else failed_on
-        return {"changed": False, "job": job, "notes": [note] if left_out else []}
+        job["examined"] = [hosts[other] for other in paired.values()]
+        left_out = first_few([name for name in job["failed_on"] if name not in paired], _MOST_NAMES)
+        notes = [f"The job ran on {left_out}, which -l or the inventory leaves unexamined."] if left_out else []
+        return {"changed": False, "job": job, "notes": notes}

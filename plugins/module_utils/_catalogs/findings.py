@@ -15,6 +15,7 @@ LOST_GPU = "lost GPU"
 NVLINK_FAULT = "NVLink"
 NVSWITCH_FAULT = "NVSwitch"
 RECOVERY_REQUEST = "recovery request"
+OPERATOR = "operator.hold"
 
 _LIST = "nvidia-smi -L"
 _BUS = "lspci -d 10de:"
@@ -286,7 +287,7 @@ KINDS: dict[str, Kind] = {
         "hardware", "reset_gpu", True, "held", _HOLDS,
         "A fault no longer shows, and the proof that its hold asks for is still owed. It has that fault's action.",
         origin="ledger"),
-    "operator.hold": Kind(
+    OPERATOR: Kind(
         "config", "service", True, "held", _HOLDS, "An operator has taken the node out, and has given a reason.",
         proof="operator", origin="ledger"),
     "history.lost": Kind(

@@ -6,6 +6,7 @@ import copy
 import time
 from typing import Any, Callable, Mapping, Sequence
 
+from .._catalogs.findings import OPERATOR
 from .._load_tests.acceptance.holds import holds_for
 from .._load_tests.acceptance.results import FAIL, PASS
 from .._load_tests.nics.blame import enter_ports
@@ -20,7 +21,7 @@ from .._system import ledger_store
 from .._system.node import Node
 from .._triage.examination import triage
 from .._verdict.excuses import enter_excuses
-from .._verdict.holds import OPERATOR, open_hold, operators_hold
+from .._verdict.holds import open_hold, operators_hold
 
 _LONGEST_REASON = 1000
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Sequence
 
 from .._base.serialize import plain
 from .._base.vocabulary import LAYERS
-from .._catalogs.findings import KINDS, area_of
+from .._catalogs.findings import KINDS, OPERATOR, area_of
 from .._model.facts import Facts
 from .._model.finding import Finding, finding
 from .._model.format_1 import quarantining
@@ -14,7 +14,7 @@ from .._model.ledger import Hold, Ledger
 from .._model.policy import Policy
 from .._parsers.log_stamps import iso_time
 from .._rules.xids import gpu_or_stand_in
-from .holds import OPERATOR, shows
+from .holds import shows
 
 if TYPE_CHECKING:
     from .._model.results import HoldResult, Owed

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterable, Sequence
 
 from .._base.vocabulary import strength
-from .._catalogs.findings import KINDS, LOST_GPU, RECOVERY_REQUEST, fault_of, kind_of, proof_for
+from .._catalogs.findings import KINDS, LOST_GPU, OPERATOR, RECOVERY_REQUEST, fault_of, kind_of, proof_for
 from .._catalogs.kernel_messages.table import LOGGED_FINDINGS
 from .._model.facts import Facts, Unchecked
 from .._model.finding import Finding
@@ -14,7 +14,6 @@ from .._model.policy import Expected, Policy
 from .._rules.mounts import was_judged
 from .._sources.table import SOURCES
 
-OPERATOR = "operator.hold"
 EVIDENCE_KEPT = 3
 _MOST_OF_FORMER_PARTS = 100
 _RISING_PROOFS = ("reading", "remedy", "load", "diagnostic", "repair")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...module_utils._catalogs.findings import kind_of
+from ...module_utils._catalogs.findings import OPERATOR, kind_of
 from ...module_utils._model.results import Verdict
 from ...module_utils._schedulers.budget import MAINTENANCE_REASON, is_operators
 from .._common.commands import Site
@@ -31,7 +31,7 @@ def _needed(node: NodeStatus, verdict: Verdict | None) -> _Need | None:
     ours = state["reason"] if state and state["ours"] else None
     if verdict and _cannot_pass_its_soak(verdict):
         return "Put its settings right, or its test under load cannot pass.", "enforce", ()
-    has_a_fault = any(finding["drain"] and finding["id"] != "operator.hold" for finding in node["findings"])
+    has_a_fault = any(finding["drain"] and finding["id"] != OPERATOR for finding in node["findings"])
     if has_a_fault and action in ("rma", "service"):
         if not owes_a_recorded_repair(action, node["holds"]):
             return "Have it serviced, then test and return it.", "return-to-service", ()

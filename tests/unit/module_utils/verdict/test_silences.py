@@ -45,10 +45,8 @@ def test_a_silenced_fault_stays_visible_and_comes_back_under_no_name_until_the_s
     assert (verdict["status"], ids(verdict), verdict["holds"], silenced(verdict)) == ("healthy", [], [], [shown])
     assert (verdict["silenced"][0]["until"], verdict["silenced"][0]["reason"]) == (str(LATER), "ticket 7")
     assert f'gpufleet_silenced{{id="{shown}"' in metrics.render(verdict, 0)
-    for later in (
-        simulated.check(diag_level=0),
-        triage(simulated, silence(named)),
-    ):  # the gate's view, and the next run's
+    # As the gate and `gpufleet check` see it, and then the next triage.
+    for later in (simulated.check(diag_level=0), triage(simulated, silence(named))):
         assert (later["status"], later["holds"], silenced(later)) == ("healthy", [], [shown])
     verdict = triage(simulated, silence(named, YESTERDAY))
     assert (verdict["status"], ids(verdict)[0], silenced(verdict)) == ("faulty", shown, [])
