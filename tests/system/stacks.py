@@ -171,17 +171,21 @@ class Slurm(Stack):
 
     def clear(self):
         for name, state in self.complete_states().items():
-            if "reboot_issued" in state:  # the RebootProgram does nothing
-                self.restart_slurmd(name, "-b")
-                until(lambda name=name: "reboot" not in self.complete_states()[name], f"{name} to come back")
-            elif "reboot" in state:
-                self.call("scontrol", "cancel_reboot", name)
-                # Slurm 22.05 has now dropped any drain, but gives the node no job until it is resumed.
-                self.call("scontrol", "update", f"NodeName={name}", "State=DRAIN", "Reason=to be resumed")
+            if "reboot" in state:
+                self.end_reboot(name)
         self.call("scancel", "--user=root")
         for name in self.out():
             self.call("scontrol", "update", f"NodeName={name}", "State=RESUME")
         until(self.all_idle, "an idle cluster")
+
+    def end_reboot(self, name):
+        """Slurm may issue a requested reboot at any moment, so only the answer to cancelling it tells which it is."""
+        if self.attempt("scontrol", "cancel_reboot", name).returncode == 0:
+            # Slurm 22.05 has now dropped any drain, but gives the node no job until it is resumed.
+            self.call("scontrol", "update", f"NodeName={name}", "State=DRAIN", "Reason=to be resumed")
+        else:
+            self.restart_slurmd(name, "-b")  # the RebootProgram does nothing
+        until(lambda: "reboot" not in self.complete_states()[name], f"the end of {name}'s reboot")
 
     def restart_slurmd(self, name, *options):
         self.stop(name)

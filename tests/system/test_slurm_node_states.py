@@ -32,7 +32,9 @@ def outcomes(result):
 def test_each_job_comes_with_its_owner_and_its_end(slurm, ask, monkeypatch):
     monkeypatch.setenv("TZ", "JST-9")
     monkeypatch.setenv("SLURM_TIME_FORMAT", "relative")
-    endless, limited = slurm.job("gpu01", "sleep 600"), slurm.job("gpu02", "sleep 600", "--time=2-0")
+    # A job that names no limit gets one of 365 days if the backfill scheduler happens to start it.
+    endless = slurm.job("gpu01", "sleep 600", "--time=UNLIMITED")
+    limited = slurm.job("gpu02", "sleep 600", "--time=2-0")
     ask("drained", dict.fromkeys(["gpu01", "gpu02", "gpu03"], "Xid 48"))
     nodes = ask("read")["nodes"]
     start = int(slurm.call("env", "SLURM_TIME_FORMAT=%s", "squeue", "-h", "-j", limited, "-o", "%S"))
