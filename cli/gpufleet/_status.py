@@ -14,6 +14,7 @@ from typing import Any
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing import unpacked
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs.past import Past, read_past
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._schedulers.budget import Budget
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._system.files import replacing
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.escaping import printable
@@ -109,7 +110,8 @@ def _status_of(answer: dict[str, Any], node: str | None, since: float, now: floa
         if node and node not in past["latest"]:
             raise UserError(f"no recent run in {source} has a node {printable(node)}")
         hosts = [node] if node else None
-    return build_status(Present(hosts, answer["states"], problems, source), past, since, now, Site(options))
+    budget = answer["budget"] and Budget(*answer["budget"])
+    return build_status(Present(hosts, answer["states"], problems, source, budget), past, since, now, Site(options))
 
 
 def _write_page(status: FleetStatus, asked_for: str | None, output_dir: Path) -> Path | None:

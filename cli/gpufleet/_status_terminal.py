@@ -69,8 +69,7 @@ def _show_section(section: sections.Section, out: Console) -> None:
         _show_table([title.upper() for title in ("Node", *section.columns)], [(r.node, *r.cells) for r in rows], out)
     if len(section.rows) > len(rows):
         out.print(f"  and {len(section.rows) - len(rows)} more, on the page and in --json")
-    if section.command:
-        _show_lines([f"  {section.command}"], out)
+    _show_lines([f"  {line}" for line in section.commands], out)
     out.print()
 
 

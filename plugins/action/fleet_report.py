@@ -17,10 +17,11 @@ from ..module_utils._model.results import Verdict
 from ..module_utils._parsers.log_stamps import iso_time
 from ..plugin_utils._ansible.play import hostvars_of, result_of, why_out_of_step
 from ..plugin_utils._ansible.scheduler_states import scheduler_states
+from ..plugin_utils._ansible.silences import notes_on_silences
 from ..plugin_utils._ansible.site_options import site_options
 from ..plugin_utils._ansible.values import native, readable
 from ..plugin_utils._ansible.webhook_sender import post_json
-from ..plugin_utils._common.report_types import Report
+from ..plugin_utils._common.report_types import NodeActions, Report
 from ..plugin_utils._fleet.bundles import gather_bundles, read_receipts
 from ..plugin_utils._fleet.play import JudgedPlay, added_findings, has_evidence, is_due, judge_play
 from ..plugin_utils._fleet.results import fleet_size_of, policies_in
@@ -152,26 +153,25 @@ class ActionModule(ActionBase):
             merged = merge_parts(folder, self._hostvars, fleet_size_of(self._variables["groups"]))
         except UnreadableFileError as error:
             return self._not_written(error)
-        report = self._new_report(merged.nodes, None)
+        report = self._new_report(merged.nodes, {}, None)
         report["began"], report["bundles"] = merged.keys["began"], merged.keys["bundles"]
         report["failures"], report["notes"] = merged.keys["failures"], merged.keys["notes"]
-        add_scheduler(report, *scheduler_states(self, self._variables, self._hostvars))
+        self._add_what_takes_the_whole_inventory(report)
         return self._finish(report, folder, merged.began, merged.policies)
 
-    def _new_report(self, nodes: dict[str, Verdict], began: float | None) -> Report:
+    def _new_report(self, nodes: dict[str, Verdict], actions: dict[str, NodeActions], began: float | None) -> Report:
         options = self._options
         job = next((step["job"] for step in flatten(options["fleet_steps"]) if "job" in step), None)
         guessed = {"gpufleet_scheduler": job["scheduler"]} if job and job.get("is_scheduler_guessed") else {}
         site = site_options(self._loader, self._variables, guessed)
-        report = build_report(nodes, options["playbook"], iso_time(time.time()), options["note"], site)
+        report = build_report(nodes, options["playbook"], iso_time(time.time()), options["note"], site, actions)
         report["check_mode"] = bool(self._task.check_mode)
         report["finished"] = options["draft"] == "never"
         report["began"] = iso_time(began or time.time())
         return report
 
     def _report_of(self, play: JudgedPlay, began: float | None) -> Report:
-        report, part_of = self._new_report(play.nodes, began), self._options["part_of"]
-        report["actions"] = play.actions
+        report, part_of = self._new_report(play.nodes, play.actions, began), self._options["part_of"]
         report["failures"] = play.failures
         report["notes"] = play.notes
         report["slow_node_search"] = play.slow_node_search
@@ -183,8 +183,14 @@ class ActionModule(ActionBase):
             report["part_of"] = part_of
             report["notes"].append(f"This is one slice of {part_of}; merge_slices.yml compares the nodes.")
         else:  # a slice's inventory may lack the scheduler's host
-            add_scheduler(report, *scheduler_states(self, self._variables, self._hostvars))
+            self._add_what_takes_the_whole_inventory(report)
         return report
+
+    def _add_what_takes_the_whole_inventory(self, report: Report) -> None:
+        answers = scheduler_states(self, self._variables, self._hostvars)
+        add_scheduler(report, answers.states, answers.problems)
+        if report["playbook"] == "triage":
+            report["notes"] += notes_on_silences(self._variables, self._hostvars)
 
     def _write(self, report: Report, folder: Path) -> dict[str, object]:
         copied = {

@@ -11,7 +11,7 @@ def test_a_silence_and_the_scheduler_reach_the_report_and_the_status_from_the_ar
     drains = {"gpu02": _slurm.Drain("new cable", "bob", 7200)}
     variables = _slurm.install(inventory.parent, drains)
     variables.update(with_archive_host(inventory, tmp_path / "archive"), gpufleet_bundle="never")
-    silences = "[{finding: config.persistence_off, until: 2099-01-01, reason: on trial, nodes: 'gpu[01,03]'}]"
+    silences = "[{finding: config.persistence_off, until: 2099-01-01, reason: on trial, nodes: 'gpu[01,03],gup02'}]"
     groups = yaml.safe_load(inventory.read_text())
     groups["gpu_nodes"]["vars"].update(variables, gpufleet_silences=yaml.safe_load(silences))
     inventory.write_text(yaml.safe_dump(groups))
@@ -19,6 +19,7 @@ def test_a_silence_and_the_scheduler_reach_the_report_and_the_status_from_the_ar
     done = playbook("triage.yml", inventory)
     nodes = done.report["nodes"]
     assert [node["status"] for node in nodes.values()] == ["healthy", "degraded", "faulty"], done.text
+    assert done.report["notes"] == ["gpufleet_silences names what is no node or group of the inventory: gup02."]
     assert [one["until"] for one in nodes["gpu01"]["silenced"]] == ["2099-01-01"]
     assert (nodes["gpu02"]["scheduler"]["by"], nodes["gpu03"]["scheduler"]["jobs"][0]["owner"]) == ("bob", "chen")
     for text in (done.stdout, *((done.folder / name).read_text() for name in ("report.md", "report.html"))):

@@ -35,6 +35,12 @@ def silences_for(given: object, names: Iterable[str] | None = None) -> list[Sile
     return [silence for silence, nodes in checked if names is None or nodes is None or nodes.intersection(names)]
 
 
+def nodes_named(given: Sequence[object], now: str) -> set[str]:
+    """The names under `nodes`, of the silences that have not ended."""
+    checked = [_checked(item, "silences") for item in given]
+    return {name for silence, nodes in checked if in_force([silence], now) for name in nodes or ()}
+
+
 def _checked(item: object, where: str) -> tuple[SilenceResult, set[str] | None]:
     values = as_mapping(item, where, _KEYS)
     for key in _KEYS[:3]:

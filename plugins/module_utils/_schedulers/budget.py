@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Collection, Mapping, NamedTuple, Sequence, cast
 
-from .interface import OUR_PREFIX, Outcome, SchedulerNode
+from .interface import OUR_PREFIX, Job, Outcome, SchedulerNode
+
+if TYPE_CHECKING:
+    from .._model.results import SchedulerState
 
 ECC_REASON = "reboot for the ECC mode"
 MAINTENANCE_REASON = f"{OUR_PREFIX} {ECC_REASON}"
@@ -15,6 +18,11 @@ _LOAN = f"{OUR_PREFIX} borrowed for a load test"
 LOAN_ENDED = ", ended"  # added by a later run, so that whatever is left of the earlier one starts no more load
 
 _MAX_REASON = 120
+
+
+class Budget(NamedTuple):
+    limit: int
+    free: int  # the places that faulty nodes can get; negative where the gate has drained beyond the limit
 
 
 def limit_of(max_drained: object, gpu_nodes: int) -> int:
@@ -72,6 +80,22 @@ def may_give_way(nodes: Mapping[str, SchedulerNode], faulty: Collection[str]) ->
         for name, node in nodes.items()
         if is_maintenance(node) and node.jobs and not node.invalid and name not in faulty
     ]
+
+
+def budget_of(overview: Mapping[str, SchedulerState], max_drained: object) -> Budget:
+    nodes = {
+        name: SchedulerNode(
+            one["state"],
+            one["has_gpus"],
+            out=one["ours"],
+            held=one["ours"],
+            reason=one["reason"],
+            ours=one["ours"],
+            jobs=cast("list[Job]", one["jobs"]),
+        )
+        for name, one in overview.items()
+    }
+    return Budget(limit_for(nodes, max_drained), room_in(nodes, max_drained) + len(may_give_way(nodes, ())))
 
 
 def allot(

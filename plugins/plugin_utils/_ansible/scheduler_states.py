@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...module_utils._model.results import SchedulerState
 from .values import readable, setting
@@ -13,20 +13,21 @@ _OF_A_CLUSTER = tuple(f"gpufleet_scheduler{end}" for end in ("", "_host", "_envi
 _NAME = "gpufleet_scheduler_name"
 
 
-def scheduler_states(
-    action: Any, task_vars: Any, hostvars: Mapping[str, Any]
-) -> tuple[dict[str, SchedulerState], list[str]]:
-    """Return (the state of each host that has a scheduler, what went wrong). A triage may span several clusters.
+class Answers(NamedTuple):
+    states: dict[str, SchedulerState]  # of each host that has a scheduler
+    problems: list[str]
+    whole_cluster: dict[str, SchedulerState]  # by the scheduler's names; empty unless the hosts are of one cluster
 
-    `task_vars` are those of the first host, and only they show what the play sets.
-    """
+
+def scheduler_states(action: Any, task_vars: Any, hostvars: Mapping[str, Any]) -> Answers:
+    """A triage may span several clusters. `task_vars` are the first host's, and only they show what the play sets."""
     clusters: dict[str, dict[str, str]] = {}
     for host, variables in hostvars.items():
         own = readable(variables, [name for name in (*_OF_A_CLUSTER, _NAME) if name in variables])
         name = str(own.pop(_NAME, None) or host)
         clusters.setdefault(json.dumps(own, sort_keys=True), {})[host] = name
     states: dict[str, SchedulerState] = {}
-    problems = []
+    problems, overview = [], {}
     of_the_first = json.loads(next(iter(clusters), "{}"))
     for position, (settings, names) in enumerate(clusters.items()):
         variables = {**task_vars, **dict.fromkeys(of_the_first), **json.loads(settings)} if position else task_vars
@@ -38,8 +39,9 @@ def scheduler_states(
         if result.get("failed"):
             problems.append(f"Which nodes take jobs is not known: {result['msg']}")
         missing = _no_word("unknown" if result.get("failed") else "not listed")
-        states.update({host: result.get("overview", {}).get(name, missing) for host, name in names.items()})
-    return states, problems
+        overview = result.get("overview", {})
+        states.update({host: overview.get(name, missing) for host, name in names.items()})
+    return Answers(states, problems, overview if len(clusters) == 1 else {})
 
 
 def _no_word(state: str) -> SchedulerState:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...module_utils._schedulers.budget import budget_of
 from .._fleet.results import why_it_failed
 from .other_host import OtherHost
 from .scheduler_states import scheduler_states
@@ -32,8 +33,9 @@ def gather(
     def own(name: str) -> Any:
         return setting(action, variables, name, specs[f"gpufleet_{name}"].get("default"))
 
-    states, failures = scheduler_states(action, variables, hostvars) if hosts else ({}, [])
+    states, failures, cluster = scheduler_states(action, variables, hostvars)
     answer = {"hosts": hosts or None, "states": states, "problems": failures, "output_dir": own("output_dir")}
+    answer["budget"] = budget_of(cluster, own("max_drained")) if cluster else None
     if own("archive_host"):
         arguments = {"archive_dir": own("archive_dir"), "since": since, "now": now, "nodes": answer["hosts"]}
         answer.update(_from_the_archive(action, variables, str(own("archive_host")), arguments))

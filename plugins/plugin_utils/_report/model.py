@@ -16,7 +16,7 @@ from .._common.wording import counted, first_few
 from .._fleet.slow_nodes import search_lines
 from .events import fleet_events, is_told_by_events
 from .scheduling import is_out, remark
-from .steps import next_steps
+from .steps import NO_ACTIONS, next_steps
 
 SCHEMA = 1
 SYMBOLS = {"healthy": "✓", "degraded": "▲", "unknown": "?", "faulty": "✕"}
@@ -31,7 +31,12 @@ _MOST_NAMES = 4
 
 
 def build_report(
-    nodes: Mapping[str, Verdict], playbook: str, created: str, note: str = "", site_options: Sequence[str] = ()
+    nodes: Mapping[str, Verdict],
+    playbook: str,
+    created: str,
+    note: str = "",
+    site_options: Sequence[str] = (),
+    actions: Mapping[str, NodeActions] = NO_ACTIONS,
 ) -> Report:
     """`site_options` go into the suggested commands."""
     ordered = dict(sorted(nodes.items(), key=lambda item: natural(item[0])))
@@ -46,13 +51,13 @@ def build_report(
         "status": worst(statuses),
         "counts": {status: statuses.count(status) for status in reversed(STATUSES)},
         "fleet_events": events,
-        "next_steps": next_steps(dict(worst_first(ordered)), site_options, events),
+        "next_steps": next_steps(dict(worst_first(ordered)), site_options, events, actions),
         "check_mode": False,
         "finished": True,
         "part_of": None,
         "changes": None,
         "out_of_service": None,
-        "actions": {},
+        "actions": dict(actions),
         "failures": [],
         "notes": [],
         "bundles": {},

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal
 
 from ...module_utils._base.consent import REPAIR_PLACEHOLDER
@@ -12,7 +13,7 @@ from ...module_utils._catalogs.fleet_events import OUTSIDE_EVENTS
 from ...module_utils._model.results import HoldResult, Verdict
 from ...module_utils._verdict.next_step import Consent, next_step
 from .._common.commands import Site
-from .._common.report_types import FleetEvent, NextStep
+from .._common.report_types import FleetEvent, NextStep, NodeActions
 
 _RECOVERY = "This drains the node, waits for its jobs, keeps the evidence, and returns it only after a diagnostic."
 # Trouble: (title, advice). A node is listed once, under its strongest action.
@@ -35,15 +36,21 @@ _STEPS = {
 _OVER_SSH = "ssh "
 _MOST_CONFIRMATIONS = 3
 _LOAD_TESTS = ("acceptance", "benchmark", "search")  # origins of findings
+_REMEDIES = {"reset": "reset", "service": "start_fabric_manager"}  # by the name of the step in a report
+NO_ACTIONS: Mapping[str, NodeActions] = MappingProxyType({})
 WITH_A_REPAIR = ("-e", f'gpufleet_repair="{REPAIR_PLACEHOLDER}"')
 WITH_A_REBOOT = ("-e", "gpufleet_allow_reboot=true")
 
 
 def next_steps(
-    nodes: Mapping[str, Verdict], site_options: Sequence[str], events: Sequence[FleetEvent] = ()
+    nodes: Mapping[str, Verdict],
+    site_options: Sequence[str],
+    events: Sequence[FleetEvent] = (),
+    actions: Mapping[str, NodeActions] = NO_ACTIONS,
 ) -> list[NextStep]:
     """`nodes` comes worst first, and so do the steps, after those for the fleet's events."""
     site = Site(site_options)
+    failed = {name: [step["step"] for step in own["done"] if not step["ok"]] for name, own in actions.items()}
     groups: dict[tuple[str, bool], dict[str, Verdict]] = {}
     for name, verdict in nodes.items():
         trouble: str = "unknown" if verdict["status"] == "unknown" else verdict["action"]
@@ -56,7 +63,7 @@ def next_steps(
         title, advice = _STEPS[trouble]
         if drain and trouble in ("fix_config", "monitor", "fix_job"):
             title, advice = f"{title}, with the node drained", "The node cannot run jobs properly until then."
-        commands = _commands(group, trouble, drain, site)
+        commands = _commands(group, trouble, drain, site, failed)
         steps.append(
             {
                 "action": trouble,
@@ -94,7 +101,9 @@ def _for_the_event(event: FleetEvent) -> NextStep:
     }
 
 
-def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) -> list[str]:
+def _commands(
+    group: dict[str, Verdict], trouble: str, drain: bool, site: Site, failed: Mapping[str, Collection[str]]
+) -> list[str]:
     def playbook(name: str, hosts: Sequence[str], options: Sequence[str] = ()) -> str:
         return site.playbook(name, "-l", ",".join(hosts), *options)
 
@@ -106,6 +115,8 @@ def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) 
         return [*ping, playbook("triage", names)]
     to_enforce, confirmations = [], []
     for name, verdict in group.items():
+        if cannot_pass_its_soak(verdict):
+            to_enforce.append(name)
         for finding in verdict["findings"]:
             if finding["action"] != trouble or finding["id"] in OUTSIDE_EVENTS:
                 continue
@@ -134,7 +145,7 @@ def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) 
             if hosts:
                 commands.append(f"# After the repair: {playbook('return_to_service', hosts, options)}")
         return commands
-    remedies = {name: remedy_of(group[name]) for name in by_playbook}
+    remedies = {name: remedy_of(group[name], failed.get(name, ())) for name in by_playbook}
     for remedy, consent in (("short_of_a_reboot", ()), ("reboot", WITH_A_REBOOT)):
         if hosts := [name for name in by_playbook if remedies[name] == remedy]:
             commands.append(playbook("remediate", hosts, consent))
@@ -143,9 +154,10 @@ def _commands(group: dict[str, Verdict], trouble: str, drain: bool, site: Site) 
     return commands
 
 
-def remedy_of(verdict: Verdict) -> Literal["short_of_a_reboot", "reboot", "a_person"]:
+def remedy_of(verdict: Verdict, failed_steps: Collection[str]) -> Literal["short_of_a_reboot", "reboot", "a_person"]:
     """What remediate.yml would do next, so that a suggestion goes on from where the last one stopped."""
-    step = next_step(verdict, Consent(reboot=True)).kind
+    tried = [remedy for step, remedy in _REMEDIES.items() if step in failed_steps]
+    step = next_step(verdict, Consent(reboot=True), tried).kind
     if step == "leave":
         return "a_person"
     return "reboot" if "reboot" in (step, verdict["action"]) else "short_of_a_reboot"
@@ -160,6 +172,12 @@ def owes_a_reboot_for_ecc(verdict: Verdict) -> bool:
     """Then enforce.yml has nothing left to set, and without consent to the reboot it would change nothing."""
     gpus = verdict["facts"].get("gpus", [])
     return any(gpu.get("ecc_enabled") is False and gpu.get("ecc_pending_enabled") for gpu in gpus)
+
+
+def cannot_pass_its_soak(verdict: Verdict) -> bool:
+    """DCGM refuses to load a GPU that is not in persistence mode."""
+    owes_a_load = any(hold["proof"] in ("load", "acceptance") for hold in verdict.get("holds", ()))
+    return owes_a_load and any(finding["id"] == "config.persistence_off" for finding in verdict["findings"])
 
 
 def _a_triage_would_drain(verdict: Verdict) -> bool:

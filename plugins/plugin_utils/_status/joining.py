@@ -11,13 +11,14 @@ from ...module_utils._model.silence import in_force
 from ...module_utils._parsers.log_stamps import iso_time
 from ...module_utils._runs.past import OLD_AFTER_S, Latest, Past, Span
 from ...module_utils._runs.stored_report import epoch_of
+from ...module_utils._schedulers.budget import Budget
 from ...module_utils._verdict.amend import why_unread
 from .._common.commands import Site
 from .._common.ordering import natural
 from .._common.wording import first_few
 from .._report.scheduling import is_out
 from .happenings import happenings, worsening
-from .status_types import FleetStatus, Losses, NodeStatus, Stretch, Suspicion
+from .status_types import FleetStatus, Happening, Losses, NodeStatus, OverBudget, Stretch, Suspicion
 from .tasks import tasks_of
 
 SCHEMA = 1
@@ -31,6 +32,7 @@ class Present(NamedTuple):
     states: Mapping[str, SchedulerState]
     problems: list[str]
     source: str  # where the runs are
+    budget: Budget | None = None  # None unless all nodes are of one scheduler, which has answered
 
 
 def build_status(present: Present, past: Past, since: float, now: float, site: Site) -> FleetStatus:
@@ -42,6 +44,10 @@ def build_status(present: Present, past: Past, since: float, now: float, site: S
     events = happenings(past, nodes, since)
     verdicts = {name: cast(Verdict, latest["verdict"]) for name, latest in past["latest"].items()}
     statuses = [node["status"] for node in nodes.values()]
+    events_of: dict[str, list[Happening]] = {name: [] for name in names}
+    for event in events:
+        events_of[event["node"]].append(event)
+    has_a_place = present.budget is None or present.budget.free > 0
     return {
         "schema": SCHEMA,
         "created": iso_time(now),
@@ -52,9 +58,12 @@ def build_status(present: Present, past: Past, since: float, now: float, site: S
         "counts": {status: statuses.count(status) for status in reversed(STATUSES)},
         "notes": list(_notes(present, past)),
         "faulty_in_service": in_service,
-        "drain_command": site.gpufleet("drain", in_service) if in_service else None,
+        "drain_command": site.gpufleet("drain", in_service) if in_service and has_a_place else None,
+        "over_budget": _over_budget(in_service, present.budget, site),
         "out": [name for name in ranked if is_out(nodes[name]["scheduler"])],
-        "waiting": [task for name in ranked for task in tasks_of(name, nodes[name], verdicts.get(name), site)],
+        "waiting": [
+            task for name in ranked for task in tasks_of(name, nodes[name], verdicts.get(name), events_of[name], site)
+        ],
         "worsening": worsening(past, nodes, now),
         "suspects": _suspects(past, nodes, site),
         "not_checked_lately": [name for name in names if is_old(nodes[name])],
@@ -62,6 +71,16 @@ def build_status(present: Present, past: Past, since: float, now: float, site: S
         "events": events,
         "nodes": nodes,
     }
+
+
+def _over_budget(to_drain: Sequence[str], budget: Budget | None, site: Site) -> OverBudget | None:
+    """Apart from `drain_command`, which a script may run: to go beyond the budget is for a person to decide."""
+    if not to_drain or budget is None or len(to_drain) <= budget.free:
+        return None
+    room = f"has room for only {budget.free} of them" if budget.free > 0 else "is used up"
+    advice = f"The drain budget of {budget.limit} {room}. Return another node first or, if the fleet can spare more:"
+    enough = budget.limit - budget.free + len(to_drain)
+    return {"advice": advice, "command": site.gpufleet("drain", to_drain, "--max-drained", str(enough))}
 
 
 def is_old(node: NodeStatus) -> bool:

@@ -30,7 +30,7 @@ class Section(NamedTuple):
     tone: Status
     columns: Sequence[str]  # after the node's
     rows: list[Row]
-    command: str | None = None  # for all its rows
+    commands: Sequence[str] = ()  # for all its rows
 
 
 def duration(seconds: float) -> str:
@@ -65,7 +65,7 @@ def sections(status: FleetStatus) -> list[Section]:
             "faulty",
             ("Fault", "Found", "Running", "Checked"),
             [_in_service(status, name) for name in status["faulty_in_service"]],
-            status["drain_command"],
+            _drain_commands(status),
         ),
         Section(
             "out",
@@ -105,6 +105,12 @@ def sections(status: FleetStatus) -> list[Section]:
         Section("silenced", "Silenced", "unknown", ("Finding", "Until", "Reason"), _silenced(status)),
     ]
     return [section for section in every if section.rows]
+
+
+def _drain_commands(status: FleetStatus) -> list[str]:
+    """Going beyond the budget is a comment, so that pasting the whole block keeps to it."""
+    within, over = status["drain_command"], status["over_budget"]
+    return [*([within] if within else []), *([f"# {over['advice']}", f"# {over['command']}"] if over else [])]
 
 
 def _in_service(status: FleetStatus, name: str) -> Row:
@@ -199,7 +205,7 @@ def story(status: FleetStatus, name: str) -> list[tuple[str, list[str]]]:
     def own(items: Sequence[Task]) -> list[str]:
         return [line for one in items if one["node"] == name for line in (one["what"], one["command"]) if line]
 
-    in_service = [status["drain_command"] or ""] if name in status["faulty_in_service"] else []
+    in_service = _drain_commands(status) if name in status["faulty_in_service"] else []
     suspicions = [one for one in status["suspects"] if one["node"] == name]
     rows = {
         "Checked": [f"{checked(node)}, by the run {node['run']}" if node["run"] else "never"],

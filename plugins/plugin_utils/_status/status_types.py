@@ -73,6 +73,11 @@ class Losses(TypedDict):
     failed_jobs_until: str | None
 
 
+class OverBudget(TypedDict):
+    advice: str
+    command: str
+
+
 class FleetStatus(TypedDict):
     schema: int
     created: str
@@ -84,6 +89,7 @@ class FleetStatus(TypedDict):
     notes: list[str]
     faulty_in_service: list[str]
     drain_command: str | None
+    over_budget: OverBudget | None
     out: list[str]
     waiting: list[Task]
     worsening: list[Worsening]

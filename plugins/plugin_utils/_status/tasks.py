@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._catalogs.findings import OPERATOR, kind_of
 from ...module_utils._model.results import Verdict
 from ...module_utils._schedulers.budget import MAINTENANCE_REASON, is_operators
 from .._common.commands import Site
-from .._report.steps import WITH_A_REBOOT, WITH_A_REPAIR, owes_a_reboot_for_ecc, owes_a_recorded_repair, remedy_of
-from .status_types import NodeStatus, Task
+from .._report.steps import (
+    WITH_A_REBOOT,
+    WITH_A_REPAIR,
+    cannot_pass_its_soak,
+    owes_a_reboot_for_ecc,
+    owes_a_recorded_repair,
+    remedy_of,
+)
+from .status_types import Happening, NodeStatus, Task
 
 _Need = tuple[str, str, Sequence[str]]  # what to do, the subcommand for it, and that one's options
 
 
-def tasks_of(name: str, node: NodeStatus, verdict: Verdict | None, site: Site) -> Iterator[Task]:
-    """`verdict` is None if no run has checked the node."""
-    needed, state = _needed(node, verdict), node["scheduler"]
+def tasks_of(
+    name: str, node: NodeStatus, verdict: Verdict | None, events: Sequence[Happening], site: Site
+) -> Iterator[Task]:
+    """`verdict` is None if no run has checked the node. `events` are its own, newest first."""
+    needed, state = _needed(node, verdict, events), node["scheduler"]
     if not needed:
         return
     what, command, options = needed
@@ -26,10 +36,10 @@ def tasks_of(name: str, node: NodeStatus, verdict: Verdict | None, site: Site) -
     yield {"node": name, "what": what, "since": since, "command": site.gpufleet(command, [name], *options)}
 
 
-def _needed(node: NodeStatus, verdict: Verdict | None) -> _Need | None:
+def _needed(node: NodeStatus, verdict: Verdict | None, events: Sequence[Happening]) -> _Need | None:
     state, action = node["scheduler"], node["action"]
     ours = state["reason"] if state and state["ours"] else None
-    if verdict and _cannot_pass_its_soak(verdict):
+    if verdict and cannot_pass_its_soak(verdict):
         return "Put its settings right, or its test under load cannot pass.", "enforce", ()
     has_a_fault = any(finding["drain"] and finding["id"] != OPERATOR for finding in node["findings"])
     if has_a_fault and action in ("rma", "service"):
@@ -42,7 +52,7 @@ def _needed(node: NodeStatus, verdict: Verdict | None) -> _Need | None:
     if verdict is None:
         return None
     if node["status"] == "faulty":
-        return _recovery(verdict)
+        return _recovery(verdict, _steps_that_failed_last(events))
     if node["status"] == "unknown":
         return "Find out why it could not be checked, then check it again.", "triage", ()
     if ours == MAINTENANCE_REASON:
@@ -58,8 +68,14 @@ def _needed(node: NodeStatus, verdict: Verdict | None) -> _Need | None:
     return ("Correct its set-up, then check it again.", "triage", ()) if action == "fix_config" else None
 
 
-def _recovery(verdict: Verdict) -> _Need:
-    remedy = remedy_of(verdict)
+def _steps_that_failed_last(events: Sequence[Happening]) -> list[str]:
+    """Those since the node was last reset, rebooted or returned."""
+    kinds = itertools.takewhile(lambda kind: kind not in ("reset", "reboot", "return"), (one["kind"] for one in events))
+    return [kind.removesuffix(" failed") for kind in kinds if kind.endswith(" failed")]
+
+
+def _recovery(verdict: Verdict, failed_steps: Sequence[str]) -> _Need:
+    remedy = remedy_of(verdict, failed_steps)
     if remedy == "reboot":
         return "It needs a reboot, which takes your consent.", "remediate", WITH_A_REBOOT
     if kind_of(verdict["findings"][0]["id"]).origin == "ledger":
@@ -67,9 +83,3 @@ def _recovery(verdict: Verdict) -> _Need:
     if remedy == "a_person":
         return "Correct the fault by hand, then test and return it.", "return-to-service", ()
     return "Recover and test it.", "remediate", ()
-
-
-def _cannot_pass_its_soak(verdict: Verdict) -> bool:
-    """DCGM refuses to load a GPU that is not in persistence mode."""
-    owes_a_load = any(hold["proof"] in ("load", "acceptance") for hold in verdict["holds"])
-    return owes_a_load and any(finding["id"] == "config.persistence_off" for finding in verdict["findings"])

@@ -4,7 +4,7 @@ import datetime
 import pytest
 
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.policy import Policy, PolicyError
-from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.silence import silences_for
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._model.silence import in_force, silences_for
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage import metrics
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._triage.examination import examine
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._fleet.comparison import compare_fleet
@@ -69,11 +69,16 @@ def test_a_silence_closes_no_hold(sim):
     assert triage(simulated.reboot(), silence("xid.48"))["status"] == "faulty"
 
 
-def test_a_silence_for_one_part_spares_no_other_and_lasts_through_its_last_day(sim):
+def test_a_silence_for_one_part_spares_no_other(sim):
     pasted = f"0000{BUS[3].upper()}"
-    verdict = triage(sim("ecc_dbe:3", "ecc_dbe:5"), silence("xid.48", TODAY, subject=pasted))
+    verdict = triage(sim("ecc_dbe:3", "ecc_dbe:5"), silence("xid.48", subject=pasted))
     assert [[one["gpu"] for one in verdict[key]] for key in ("silenced", "findings")] == [[BUS[3]], [BUS[5]]]
     assert [hold["subject"]["id"] for hold in verdict["holds"]] == [BUS[5]]
+
+
+def test_a_silence_lasts_through_its_last_day():
+    silences = silences_for([silence("xid.48", "2026-12-31")])
+    assert (in_force(silences, "2026-12-31T23:59:59Z"), in_force(silences, "2027-01-01T00:00:00Z")) == (silences, [])
 
 
 def test_a_lesser_fault_of_the_same_memory_does_not_silence_a_worse_one(sim):

@@ -9,6 +9,11 @@ import pytest
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._base.packing import packed, unpacked
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._parsers.log_stamps import iso_time
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._runs.past import read_past
+from ansible_collections.gpufleet.diagnostics.plugins.module_utils._schedulers.budget import (
+    MAINTENANCE_REASON,
+    budget_of,
+    loan_reason,
+)
 from ansible_collections.gpufleet.diagnostics.plugins.module_utils._verdict.conclude import unknown_node
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._common.commands import Site
 from ansible_collections.gpufleet.diagnostics.plugins.plugin_utils._history.changes import track
@@ -57,10 +62,11 @@ class Runs:
         changes, self._entries = track(report, self._entries, nodes, at, at)
         return store(self.folder, {**report, "changes": changes, **(keys or {})}, ago(hours))
 
-    def status(self, hosts=None, days=7, **states):
+    def status(self, hosts=None, days=7, max_drained=None, **states):
         since = NOW - days * 24 * HOUR
         past = unpacked(packed(read_past(str(self.folder), since, NOW, hosts)))  # as from an archive host
-        return build_status(Present(hosts, states, [], "runs"), past, since, NOW, Site(["-i", "inv"]))
+        budget = max_drained and budget_of(states, max_drained)
+        return build_status(Present(hosts, states, [], "runs", budget), past, since, NOW, Site(["-i", "inv"]))
 
 
 @pytest.fixture
@@ -80,7 +86,7 @@ def test_what_is_faulty_and_in_service_comes_first_then_what_is_out_and_what_wai
         e=state(),
     )
     first, out, *_ = sections.sections(status)
-    assert (first.title, first.command) == ("Faulty and still taking jobs", "gpufleet drain -i inv -l a,e")
+    assert (first.title, first.commands) == ("Faulty and still taking jobs", ["gpufleet drain -i inv -l a,e"])
     assert first.rows[0].cells == ("Xid 79 on GPU 2", "3 h ago", "job 7 of ada", "60 min ago")
     assert first.rows[1].cells[0] == "Xid 48 on GPU 3 when it was last read, and now: unreachable: no route"
     assert out.rows[1][:2] == ("c", ("drained", "new cable", "bob", "30 h ago", "healthy", "60 min ago"))
@@ -90,6 +96,30 @@ def test_what_is_faulty_and_in_service_comes_first_then_what_is_out_and_what_wai
         "d": "gpufleet return-to-service -l d",
         "e": "gpufleet triage -l e",
     }
+
+
+@pytest.mark.parametrize(
+    ("others", "said", "enough"),
+    [
+        ([state("drained", "new cable"), state("drained", loan_reason(ago(1)))], None, None),
+        ([state("draining", MAINTENANCE_REASON, jobs=["7"])], None, None),
+        ([state("drained", MAINTENANCE_REASON)], "has room for only 1 of them", 3),
+        ([state("drained", "gpufleet: Xid 48")] * 2, "is used up", 4),
+        ([state("drained", "gpufleet: Xid 48")] * 3, "is used up", 5),
+    ],
+    ids=["no places of ours", "maintenance gives way", "it may be rebooting", "full", "the gate went beyond it"],
+)
+def test_a_drain_that_the_budget_would_refuse_is_said_to_be(runs, kinds, others, said, enough):
+    runs.add(1, a=kinds["lost"], b=kinds["ecc"])
+    elsewhere = {f"other{number}": one for number, one in enumerate(others)}
+    status, drain = runs.status(max_drained=2, a=state(), b=state(), **elsewhere), "gpufleet drain -i inv -l a,b"
+    assert status["drain_command"] == (None if said == "is used up" else drain)
+    comments = [line for line in sections.sections(status)[0].commands if line != drain]
+    if said:
+        assert comments[0].startswith(f"# The drain budget of 2 {said}.")
+        assert comments[1:] == [f"# {drain} --max-drained {enough}"]
+    else:
+        assert (comments, status["over_budget"]) == ([], None)
 
 
 def test_gpu_hours_are_lost_while_a_node_is_faulty_or_out_within_the_period(runs, kinds):
