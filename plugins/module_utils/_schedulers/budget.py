@@ -91,7 +91,7 @@ def budget_of(overview: Mapping[str, SchedulerState], max_drained: object) -> Bu
             held=one["ours"],
             reason=one["reason"],
             ours=one["ours"],
-            jobs=cast("list[Job]", one["jobs"]),
+            jobs=[cast(Job, job) for job in one["jobs"]],
         )
         for name, one in overview.items()
     }
